@@ -1,0 +1,33 @@
+//! The one Event of a run, which outlives a Job that is deleted as it ends.
+
+use serde_json::json;
+
+use super::api::{Address, Verb};
+use super::{Api, ApiError};
+use crate::spec::{Namespaced, Resource};
+use crate::text::shorten;
+
+const MAX_MESSAGE: usize = 1024;
+
+impl Api {
+    pub async fn record_event(&self, secret: &Namespaced, failed: bool, message: &str) -> Result<(), ApiError> {
+        let now = jiff::Timestamp::now();
+        let time = format!("{now:.0}");
+        // Named here and not by the server, so that a retry cannot make a second one.
+        let id = Namespaced::new(&secret.namespace, &format!("hookcert.{:x}", now.as_nanosecond()));
+        let event = json!({
+            "apiVersion": "v1",
+            "kind": "Event",
+            "metadata": {"name": id.name},
+            "involvedObject": {"apiVersion": "v1", "kind": "Secret", "namespace": secret.namespace, "name": secret.name},
+            "type": if failed { "Warning" } else { "Normal" },
+            "reason": if failed { "HookcertFailed" } else { "HookcertChanged" },
+            "message": shorten(message, MAX_MESSAGE),
+            "source": {"component": "hookcert"},
+            "firstTimestamp": time,
+            "lastTimestamp": time,
+            "count": 1,
+        });
+        self.send(Verb::Create, Address::of(Resource::EVENT, &id), &event).await
+    }
+}

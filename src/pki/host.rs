@@ -1,0 +1,65 @@
+//! The names that a certificate serves.
+
+use std::fmt;
+use std::net::IpAddr;
+use std::str::FromStr;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Host {
+    /// In lower case. May begin with `*.`.
+    Dns(String),
+    Ip(IpAddr),
+}
+
+impl Host {
+    pub fn dns(name: &str) -> Self {
+        Self::Dns(name.to_ascii_lowercase())
+    }
+
+    /// Whether a certificate with this name serves `host`. As in Go, a wildcard stands for
+    /// exactly one whole label, the first.
+    pub fn covers(&self, host: &Self) -> bool {
+        match (self, host) {
+            (Self::Dns(pattern), Self::Dns(name)) if pattern.starts_with("*.") => {
+                name.split_once('.').map(|(_, parent)| parent) == pattern.strip_prefix("*.")
+            }
+            _ => self == host,
+        }
+    }
+
+    /// Whether this may go into a new certificate. Names read from other people's may be junk.
+    pub fn is_well_formed(&self) -> bool {
+        let Self::Dns(name) = self else { return true };
+        let is_label = |label: &str| {
+            (1..=63).contains(&label.len())
+                && !label.starts_with('-')
+                && !label.ends_with('-')
+                && label.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
+        };
+        let mistyped_address = name.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.');
+        name.len() <= 253 && !mistyped_address && name.strip_prefix("*.").unwrap_or(name).split('.').all(is_label)
+    }
+}
+
+impl FromStr for Host {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let bare = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(text);
+        if let Ok(address) = bare.parse::<IpAddr>() {
+            return Ok(Self::Ip(address.to_canonical()));
+        }
+        Some(Self::dns(text.strip_suffix('.').unwrap_or(text)))
+            .filter(Self::is_well_formed)
+            .ok_or_else(|| "write a DNS name in ASCII or an IP address, with no scheme, port or path".into())
+    }
+}
+
+impl fmt::Display for Host {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Dns(name) => f.write_str(name),
+            Self::Ip(address) => address.fmt(f),
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! Making certificates (RFC 5280).
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use rcgen::{
+    BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyIdMethod,
+    KeyUsagePurpose, SanType, SigningKey,
+};
+use time::OffsetDateTime;
+
+use super::cert::hex;
+use super::key::{members, sequence};
+use super::{Algorithm, Authority, Cert, Host, Key, Span, Time, verify};
+
+/// Subjects are part of the stored format: they tell our certificates from other people's.
+pub(super) const ORGANIZATION: &str = "hookcert";
+pub(super) const CA_PREFIX: &str = "hookcert CA ";
+const LEAF_PREFIX: &str = "hookcert leaf ";
+
+/// The API server forgives no clock skew. Part of the stored format too: see `backdating_of`.
+const MAX_BACKDATING: Span = Span(3600);
+
+fn backdating(life: Span) -> Span {
+    Span(life.0 / 10).min(MAX_BACKDATING)
+}
+
+/// Recovers `backdating` from the whole span of one of our certificates.
+pub(super) fn backdating_of(whole: Span) -> Span {
+    Span(whole.0 / 11).min(MAX_BACKDATING)
+}
+
+impl Authority {
+    pub fn generate(algorithm: Algorithm, now: Time, validity: Span) -> Result<Self> {
+        let key = Key::generate(algorithm)?;
+        let mut params = common(CA_PREFIX, now, now + validity)?;
+        params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
+        params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
+        let cert = Cert::parse(params.self_signed(&key.0)?.der().to_vec())?;
+        Ok(Self { cert, parents: Vec::new(), key: Arc::new(key) })
+    }
+
+    /// A new leaf that ends no later than this CA, verified as the API server will verify it.
+    pub fn issue(&self, names: &[Host], algorithm: Algorithm, now: Time, validity: Span) -> Result<(Cert, Key)> {
+        let key = Key::generate(algorithm)?;
+        let mut params = common(LEAF_PREFIX, now, self.ends().min(now + validity))?;
+        params.is_ca = IsCa::ExplicitNoCa;
+        params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
+        if !matches!(algorithm, Algorithm::EcdsaP256 | Algorithm::EcdsaP384) {
+            params.key_usages.push(KeyUsagePurpose::KeyEncipherment);
+        }
+        params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
+        params.subject_alt_names = names.iter().map(alternative_name).collect::<Result<_>>()?;
+
+        let mut issuer = CertificateParams::default();
+        if let Some(id) = &self.cert.extensions.key_id {
+            issuer.key_identifier_method = KeyIdMethod::PreSpecified(id.clone());
+        }
+        let draft = params.signed_by(&key.0, &Issuer::from_params(&issuer, &self.key.0))?;
+        let leaf = Cert::parse(self.sign_as_issuer(draft.der())?)?;
+
+        verify(&leaf, &self.intermediates(), std::slice::from_ref(self.root()), now)
+            .context("the API server would refuse the new certificate, so it was not stored")?;
+        ensure!(key.matches(&leaf) && names.iter().all(|name| leaf.covers(name)), "the new certificate is wrong");
+        Ok((leaf, key))
+    }
+
+    /// Puts this CA's subject into `draft` byte for byte, and signs again. rcgen's own model of
+    /// a name cannot hold `DC=com,DC=example` or a multi-valued RDN, and Go compares bytes.
+    fn sign_as_issuer(&self, draft: &[u8]) -> Result<Vec<u8>> {
+        const ISSUER_FIELD: usize = 3;
+        let unexpected = "rcgen wrote a certificate of an unexpected shape";
+        let parts = members(draft).and_then(|parts| <[_; 3]>::try_from(parts).ok());
+        let [body, algorithm, _] = parts.context(unexpected)?;
+        let mut fields = members(&body).context(unexpected)?;
+        fields.get_mut(ISSUER_FIELD).context(unexpected)?.clone_from(&self.cert.raw_subject);
+        let body = sequence(&fields);
+        let signature = self.key.0.sign(&body)?;
+        let signature = yasna::construct_der(|writer| writer.write_bitvec_bytes(&signature, signature.len() * 8));
+        Ok(sequence(&[body, algorithm, signature]))
+    }
+}
+
+fn common(prefix: &str, now: Time, ends: Time) -> Result<CertificateParams> {
+    let mut serial = [0; 16];
+    aws_lc_rs::rand::fill(&mut serial).context("the system has no source of randomness")?;
+    serial[0] = serial[0] & 0x3f | 0x40; // positive, and of full length
+
+    let mut params = CertificateParams::default();
+    params.distinguished_name = DistinguishedName::new();
+    params.distinguished_name.push(DnType::OrganizationName, ORGANIZATION);
+    params.distinguished_name.push(DnType::CommonName, format!("{prefix}{}", hex(&serial[10..])));
+    params.serial_number = Some(serial.to_vec().into());
+    params.not_before = OffsetDateTime::from_unix_timestamp((now - backdating(ends - now)).0)?;
+    params.not_after = OffsetDateTime::from_unix_timestamp(ends.0)?;
+    params.use_authority_key_identifier_extension = true;
+    Ok(params)
+}
+
+fn alternative_name(host: &Host) -> Result<SanType> {
+    ensure!(host.is_well_formed(), "{host} is not a valid name for a certificate");
+    Ok(match host {
+        Host::Dns(name) => SanType::DnsName(name.as_str().try_into()?),
+        Host::Ip(address) => SanType::IpAddress(*address),
+    })
+}

@@ -1,0 +1,118 @@
+//! The syntax of Kubernetes names and labels. Each parser returns the text, or what to write instead.
+
+use super::{MANAGED_BY, Namespaced};
+
+type Parsed<T = String> = Result<T, String>;
+
+fn checked(text: &str, valid: bool, rule: &str) -> Parsed {
+    if valid { Ok(text.into()) } else { Err(rule.into()) }
+}
+
+/// Letters and digits, with `inner` allowed between them.
+fn is_word(text: &str, inner: &str) -> bool {
+    let is_edge = |character: char| character.is_ascii_alphanumeric();
+    text.starts_with(is_edge) && text.ends_with(is_edge) && text.chars().all(|c| is_edge(c) || inner.contains(c))
+}
+
+fn is_subdomain(text: &str) -> bool {
+    text.len() <= 253 && text == text.to_ascii_lowercase() && text.split('.').all(|label| is_word(label, "-"))
+}
+
+/// Most objects: an RFC 1123 subdomain.
+pub fn object(text: &str) -> Parsed {
+    let rule = "a name has at most 253 lower-case letters, digits, '-' and '.', with a letter or digit at each end";
+    checked(text, is_subdomain(text), rule)
+}
+
+/// Namespaces and Services: an RFC 1123 label.
+pub fn dns_label(text: &str) -> Parsed {
+    let rule = "a namespace or Service has at most 63 lower-case letters, digits and '-', with a letter or digit \
+                at each end";
+    checked(text, text.len() <= 63 && !text.contains('.') && is_subdomain(text), rule)
+}
+
+/// The APIService of the core group is named `v1.`.
+pub fn api_service(text: &str) -> Parsed {
+    object(text.strip_suffix('.').unwrap_or(text)).map(|_| text.into())
+}
+
+pub fn secret_key(text: &str) -> Parsed {
+    let valid = (1..=253).contains(&text.len())
+        && text != "."
+        && !text.starts_with("..")
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+    checked(text, valid, "a key of a Secret has letters, digits, '-', '_' and '.'")
+}
+
+/// `[NS/]NAME`.
+#[derive(Clone, Debug)]
+pub struct Reference {
+    namespace: Option<String>,
+    name: String,
+}
+
+impl Reference {
+    fn parse(text: &str, name: fn(&str) -> Parsed) -> Parsed<Self> {
+        Ok(match text.split_once('/') {
+            Some((namespace, rest)) => Self { namespace: Some(dns_label(namespace)?), name: name(rest)? },
+            None => Self { namespace: None, name: name(text)? },
+        })
+    }
+
+    pub fn service(text: &str) -> Parsed<Self> {
+        Self::parse(text, dns_label).map_err(|rule| format!("write NAME or NS/NAME (--host takes DNS names); {rule}"))
+    }
+
+    pub fn secret(text: &str) -> Parsed<Self> {
+        Self::parse(text, object)
+    }
+
+    pub fn resolve(&self, default_namespace: &str) -> Namespaced {
+        Namespaced::new(self.namespace.as_deref().unwrap_or(default_namespace), &self.name)
+    }
+}
+
+fn is_label_value(text: &str) -> bool {
+    text.is_empty() || text.len() <= 63 && is_word(text, "-_.")
+}
+
+fn is_label_key(text: &str) -> bool {
+    let (prefix, name) = text.split_once('/').map_or((None, text), |(prefix, name)| (Some(prefix), name));
+    prefix.is_none_or(is_subdomain) && !name.is_empty() && is_label_value(name)
+}
+
+pub fn label(text: &str) -> Parsed<(String, String)> {
+    match text.split_once('=') {
+        Some((key, value)) if key == MANAGED_BY.0 && value != MANAGED_BY.1 => {
+            Err(format!("hookcert knows its Secrets by {key}; leave that label out"))
+        }
+        Some((key, value)) if is_label_key(key) && is_label_value(value) => Ok((key.into(), value.into())),
+        _ => Err("write KEY=VALUE, each at most 63 letters, digits, '-', '_' and '.'".into()),
+    }
+}
+
+/// A label selector as kubectl takes it. An empty one, which would select everything, is refused.
+pub fn selector(text: &str) -> Parsed {
+    let mut in_set = false;
+    let mut requirements = text.split(|character| {
+        in_set = character == '(' || in_set && character != ')';
+        character == ',' && !in_set
+    });
+    let rule = "write labels as for kubectl, such as app=shop or 'tier in (a,b),!legacy'";
+    checked(text, requirements.all(is_requirement), rule)
+}
+
+fn is_requirement(text: &str) -> bool {
+    let is_key = |key: &str| is_label_key(key.trim_matches(' '));
+    let is_value = |value: &str| is_label_value(value.trim_matches(' '));
+    let text = text.trim_matches(' ');
+    if let Some((front, values)) = text.strip_suffix(')').and_then(|rest| rest.split_once('(')) {
+        let front = front.trim_end_matches(' ');
+        let key = front.strip_suffix(" notin").or_else(|| front.strip_suffix(" in"));
+        return key.is_some_and(is_key) && values.split(',').all(is_value);
+    }
+    match ["!=", "==", "="].iter().find_map(|operator| text.split_once(operator)) {
+        Some((key, value)) => is_key(key) && is_value(value),
+        None => is_key(text.strip_prefix('!').unwrap_or(text)),
+    }
+}

@@ -1,0 +1,40 @@
+//! Text from users and the cluster, made fit to print.
+
+use std::fmt::Display;
+
+/// Whether it could move the cursor, start a line or reorder one.
+pub fn is_unprintable(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// With each unprintable character spelled out.
+pub fn plain(text: impl Display) -> String {
+    let mut plain = String::new();
+    for character in text.to_string().chars() {
+        if is_unprintable(character) {
+            plain.extend(character.escape_default());
+        } else {
+            plain.push(character);
+        }
+    }
+    plain
+}
+
+/// Separated by commas. A long list is cut short, with a count of the rest.
+pub fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
+    let mut items = items.into_iter();
+    let shown = items.by_ref().take(8).map(|item| item.to_string()).collect::<Vec<_>>().join(", ");
+    match items.count() {
+        0 => shown,
+        rest => format!("{shown} and {rest} more"),
+    }
+}
+
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// At most `bytes` long, cut between characters.
+pub fn shorten(text: &str, bytes: usize) -> &str {
+    &text[..text.floor_char_boundary(bytes)]
+}

@@ -1,0 +1,265 @@
+//! One application with a webhook: a namespace, a Service, a server and its targets.
+
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use serde_json::{Value, json};
+
+use crate::objects::{self, object};
+use crate::{Fault, Kube, Output, Pair, Relay, Running, Seen, Server, decode, encode, eventually};
+
+/// Its namespace and its webhook configurations are called `name`, its Service `webhook` and its
+/// Secret `tls`.
+pub struct App {
+    pub name: String,
+    pub kube: Kube,
+    pub server: Server,
+    program: PathBuf,
+    /// The identity that hookcert runs as.
+    pub identity: Kube,
+    targets: Mutex<Vec<Target>>,
+    barriers: AtomicUsize,
+}
+
+#[derive(Clone)]
+struct Target {
+    flag: String,
+    path: String,
+    bundle: &'static str,
+}
+
+impl Target {
+    fn is_admission(&self) -> bool {
+        self.bundle.starts_with("/webhooks")
+    }
+}
+
+impl App {
+    pub fn new(kube: &Kube, program: &Path, name: &str) -> Self {
+        kube.create(&object("v1", "Namespace", None, name, json!({})));
+        let spec = json!({"spec": {"type": "ExternalName", "externalName": "localhost"}});
+        kube.create(&object("v1", "Service", Some(name), "webhook", spec));
+        Self {
+            name: name.into(),
+            kube: kube.clone(),
+            server: Server::start(),
+            program: program.into(),
+            identity: kube.clone(),
+            targets: Mutex::default(),
+            barriers: AtomicUsize::new(0),
+        }
+    }
+
+    pub fn host(&self) -> String {
+        format!("webhook.{}.svc", self.name)
+    }
+
+    pub fn client_config(&self) -> Value {
+        json!({"service": {"namespace": self.name, "name": "webhook", "port": self.server.port()}})
+    }
+
+    /// Creates a target, which `flags` names from then on. Returns its path.
+    pub fn add(&self, target: &Value) -> String {
+        let (flag, bundle) = match target["kind"].as_str().unwrap() {
+            "MutatingWebhookConfiguration" => ("mutating", "/webhooks/0/clientConfig/caBundle"),
+            "ValidatingWebhookConfiguration" => ("validating", "/webhooks/0/clientConfig/caBundle"),
+            "CustomResourceDefinition" => ("crd", "/spec/conversion/webhook/clientConfig/caBundle"),
+            _ => ("api-service", "/spec/caBundle"),
+        };
+        let flag = format!("--{flag} {}", target["metadata"]["name"].as_str().unwrap());
+        let path = self.kube.create(target);
+        self.targets.lock().unwrap().push(Target { flag, path: path.clone(), bundle });
+        path
+    }
+
+    /// `kind` is `Mutating` or `Validating`.
+    pub fn configuration(&self, kind: &str) -> Value {
+        objects::configuration(kind, &self.name, &[objects::webhook("first", &self.name, &self.client_config())])
+    }
+
+    pub fn crd(&self) -> Value {
+        objects::crd(&format!("{}.example", self.name), &self.client_config())
+    }
+
+    pub fn api_service(&self) -> Value {
+        objects::api_service(&format!("api.{}.example", self.name), &self.client_config()["service"])
+    }
+
+    fn targets(&self) -> Vec<Target> {
+        self.targets.lock().unwrap().clone()
+    }
+
+    /// `--secret` and the targets.
+    pub fn flags(&self) -> String {
+        self.targets().iter().fold("--secret tls".into(), |flags, target| format!("{flags} {}", target.flag))
+    }
+
+    /// Runs a command with `flags` after it.
+    #[track_caller]
+    pub fn run(&self, command: &str) -> Output {
+        self.start(command, |_, _| Fault::None).finish()
+    }
+
+    pub fn start(&self, command: &str, policy: impl Fn(&Seen, &[Seen]) -> Fault + Send + Sync + 'static) -> Running {
+        self.start_line(&format!("{command} {}", self.flags()), policy)
+    }
+
+    /// Runs exactly this command line.
+    #[track_caller]
+    pub fn run_line(&self, line: &str) -> Output {
+        self.start_line(line, |_, _| Fault::None).finish()
+    }
+
+    pub fn start_line(&self, line: &str, policy: impl Fn(&Seen, &[Seen]) -> Fault + Send + Sync + 'static) -> Running {
+        let relay = Relay::start(&self.identity, policy);
+        let mut kubeconfig = self.kube.kubeconfig(&self.name);
+        kubeconfig["clusters"][0]["cluster"] = json!({"server": relay.url()});
+        Running::start(&self.program, line, Some(kubeconfig), Some(relay), |_| {})
+    }
+
+    pub fn secret_path(&self, name: &str) -> String {
+        format!("/api/v1/namespaces/{}/secrets/{name}", self.name)
+    }
+
+    #[track_caller]
+    pub fn secret(&self, name: &str) -> Value {
+        self.kube.get(&self.secret_path(name))
+    }
+
+    #[track_caller]
+    pub fn pair_under(&self, secret: &str, cert: &str, key: &str) -> Pair {
+        let data = &self.secret(secret)["data"];
+        Pair { cert: decode(&data[cert]), key: decode(&data[key]) }
+    }
+
+    #[track_caller]
+    pub fn stored(&self) -> Pair {
+        self.pair_under("tls", "tls.crt", "tls.key")
+    }
+
+    /// Makes the server load the stored leaf, and returns it.
+    #[track_caller]
+    pub fn reload(&self) -> Pair {
+        let pair = self.stored();
+        self.server.load(&pair);
+        pair
+    }
+
+    /// Each target's first bundle.
+    pub fn bundles(&self) -> Vec<String> {
+        let bundle = |it: &Target| decode(self.kube.get(&it.path).pointer(it.bundle).unwrap_or(&Value::Null));
+        self.targets().iter().map(bundle).collect()
+    }
+
+    /// Overwrites each target's first bundle, as a reapply does.
+    pub fn set_bundles(&self, bundle: impl AsRef<[u8]>) {
+        for target in self.targets() {
+            self.kube.patch(&target.path, json!([{"op": "add", "path": target.bundle, "value": encode(&bundle)}]));
+        }
+    }
+
+    /// One real admission request. `Ok` holds the warnings of the webhooks that were called.
+    pub fn request(&self) -> Result<String, String> {
+        let path = format!("/api/v1/namespaces/{}/configmaps?dryRun=All", self.name);
+        let body = object("v1", "ConfigMap", Some(&self.name), "probe", json!({})).to_string();
+        let answer = self.kube.exchange("POST", &path, &[("content-type", "application/json")], body.as_bytes())?;
+        let status: Value = serde_json::from_slice(&answer.body).unwrap();
+        if answer.status == 201 { Ok(answer.warnings) } else { Err(status["message"].as_str().unwrap().into()) }
+    }
+
+    /// The API server's verdict on the configurations as they are stored now. Their first webhook
+    /// is renamed, and an answer counts once it shows the new name, so no cache can decide it.
+    #[track_caller]
+    pub fn admission(&self) -> Result<(), String> {
+        let mark = format!("call{}x", self.barriers.fetch_add(1, Ordering::SeqCst));
+        let configurations: Vec<_> = self.targets().into_iter().filter(Target::is_admission).collect();
+        assert!(!configurations.is_empty());
+        for (index, target) in configurations.iter().enumerate() {
+            let path = format!("/{mark}{index}");
+            let (field, value) = match self.kube.get(&target.path)["webhooks"][0]["clientConfig"]["url"].as_str() {
+                Some(url) => ("url", url.split('/').take(3).collect::<Vec<_>>().join("/") + &path),
+                None => ("service/path", path),
+            };
+            let rename = json!({"op": "add", "path": "/webhooks/0/name", "value": format!("{mark}.hookcert.example")});
+            let redirect = json!({"op": "add", "path": format!("/webhooks/0/clientConfig/{field}"), "value": value});
+            self.kube.patch(&target.path, json!([rename, redirect]));
+        }
+        eventually("the API server to load the configurations", || match self.request() {
+            Ok(warnings) if warnings.matches(&mark).count() == configurations.len() => Ok(Ok(())),
+            Err(error) if error.contains(&mark) => Ok(Err(error)),
+            stale => Err(format!("{stale:?}")),
+        })
+    }
+
+    #[track_caller]
+    pub fn assert_admits(&self, pair: &Pair) {
+        self.server.load(pair);
+        assert_eq!(self.admission(), Ok(()));
+    }
+
+    #[track_caller]
+    pub fn assert_refuses(&self, pair: &Pair) {
+        self.server.load(pair);
+        let error = self.admission().expect_err("the request was admitted");
+        assert!(error.contains("certificate"), "{error}");
+    }
+
+    /// One real conversion: a Cart is written as v2, and stored as v1.
+    pub fn conversion(&self) -> Result<Value, String> {
+        let version = format!("{}.example/v2", self.name);
+        let cart = object(&version, "Cart", None, "probe", json!({}));
+        self.kube.request("POST", &format!("/apis/{version}/carts?dryRun=All"), &cart)
+    }
+
+    /// One real request that the API server passes on to ours.
+    pub fn aggregation(&self) -> Result<Value, String> {
+        self.kube.request("GET", &format!("/apis/api.{}.example/v1", self.name), &Value::Null)
+    }
+
+    /// From now on hookcert runs as this ServiceAccount.
+    pub fn run_as(&mut self, account: &str) {
+        let path = format!("/api/v1/namespaces/{}/serviceaccounts/{account}/token", self.name);
+        let request = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "TokenRequest"});
+        let granted = self.kube.request("POST", &path, &request).unwrap();
+        self.identity = self.kube.with_token(granted["status"]["token"].as_str().unwrap());
+        // RBAC is served from a cache, which takes changes to each kind in order.
+        self.bind(
+            account,
+            &format!("{account}-ready"),
+            &[objects::rule("", &["limitranges"], &["list"])],
+            &[objects::rule("", &["nodes"], &["list"])],
+        );
+        for path in [&format!("/api/v1/namespaces/{}/limitranges", self.name), "/api/v1/nodes"] {
+            eventually("RBAC to take effect", || self.identity.request("GET", path, &Value::Null));
+        }
+    }
+
+    /// From now on hookcert runs as a new ServiceAccount with these rights alone.
+    pub fn restrict(&mut self, account: &str, role: &[Value], cluster_role: &[Value]) {
+        self.kube.create(&object("v1", "ServiceAccount", Some(&self.name), account, json!({})));
+        self.bind(account, account, role, cluster_role);
+        self.run_as(account);
+    }
+
+    fn bind(&self, account: &str, name: &str, role: &[Value], cluster_role: &[Value]) {
+        let (version, name) = ("rbac.authorization.k8s.io/v1", format!("{}-{name}", self.name));
+        for (kind, namespace, rules) in [("Role", Some(&*self.name), role), ("ClusterRole", None, cluster_role)] {
+            self.kube.create(&object(version, kind, namespace, &name, json!({"rules": rules})));
+            let binding = json!({
+                "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": kind, "name": name},
+                "subjects": [{"kind": "ServiceAccount", "namespace": self.name, "name": account}],
+            });
+            self.kube.create(&object(version, &format!("{kind}Binding"), namespace, &name, binding));
+        }
+    }
+}
+
+impl Drop for App {
+    /// An APIService or a CRD whose server is gone slows the API server down for every other test.
+    fn drop(&mut self) {
+        for target in self.targets() {
+            let _ = self.kube.request("DELETE", &target.path, &Value::Null);
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! Running the real binary, and reading what it did.
+
+use std::fs::File;
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::{Relay, Seen, tools, until};
+
+pub struct Running {
+    child: Child,
+    relay: Option<Relay>,
+    folder: TempDir,
+}
+
+impl Running {
+    /// In an empty folder and an empty environment, so that the user's kubeconfig is out of reach.
+    /// `line` is split at spaces.
+    pub fn start(
+        program: &Path,
+        line: &str,
+        kubeconfig: Option<Value>,
+        relay: Option<Relay>,
+        adjust: impl FnOnce(&mut Command),
+    ) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let file = |name| File::create(folder.path().join(name)).unwrap();
+        let mut command = Command::new(program);
+        command.args(line.split_whitespace()).current_dir(&folder).env_clear().env("HOME", folder.path());
+        command.stdin(Stdio::null()).stdout(file("stdout")).stderr(file("stderr"));
+        if let Some(kubeconfig) = kubeconfig {
+            serde_json::to_writer(file("kubeconfig"), &kubeconfig).unwrap();
+            command.env("KUBECONFIG", folder.path().join("kubeconfig"));
+        }
+        adjust(&mut command);
+        Self { child: command.spawn().unwrap(), relay, folder }
+    }
+
+    fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.folder.path().join(name)).unwrap()
+    }
+
+    pub fn requests(&self) -> Vec<Seen> {
+        self.relay.as_ref().map(Relay::seen).unwrap_or_default()
+    }
+
+    pub fn has_ended(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_some()
+    }
+
+    #[track_caller]
+    pub fn wait_for_log(&mut self, text: &str) {
+        until(text, || self.has_ended() || self.read("stderr").contains(text));
+        assert!(self.read("stderr").contains(text), "it ended without saying {text:?}:\n{}", self.read("stderr"));
+    }
+
+    pub fn signal(&self, name: &str) {
+        tools::run(Command::new("sh").args(["-c", &format!("kill -{name} {}", self.child.id())]));
+    }
+
+    #[track_caller]
+    pub fn finish(mut self) -> Output {
+        let code = self.child.wait().unwrap().code();
+        let output =
+            Output { code, stdout: self.read("stdout"), stderr: self.read("stderr"), requests: self.requests() };
+        // The PEM label, the start of its base64, and the base64 of a PKCS#8 P-256 key.
+        for secret in ["PRIVATE KEY--", "LS0tLS1CRUdJTi", "MIGHAgEAMBMG", "panicked"] {
+            assert!(!output.text().contains(secret), "{output}");
+        }
+        output
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = self.child.kill().and_then(|()| self.child.wait());
+    }
+}
+
+pub struct Output {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+    pub requests: Vec<Seen>,
+}
+
+impl Output {
+    fn text(&self) -> String {
+        format!("{}{}", self.stdout, self.stderr)
+    }
+
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, Some(code), "{self}");
+        self
+    }
+
+    #[track_caller]
+    pub fn succeeds(self) -> Self {
+        self.exits(0)
+    }
+
+    #[track_caller]
+    pub fn says(self, text: &str) -> Self {
+        assert!(self.text().contains(text), "expected {text:?} in:\n{self}");
+        self
+    }
+
+    /// The objects that it tried to write, in order, as `RESOURCE/NAME`, or `RESOURCE` for a create.
+    pub fn written(&self) -> Vec<String> {
+        let object = |seen: &Seen| {
+            let parts: Vec<_> = seen.path.rsplit('/').take(if seen.method == "POST" { 1 } else { 2 }).collect();
+            parts.into_iter().rev().collect::<Vec<_>>().join("/")
+        };
+        self.requests.iter().filter(|seen| seen.is_write()).map(object).collect()
+    }
+
+    #[track_caller]
+    pub fn writes(self, count: usize) -> Self {
+        assert!(!self.requests.is_empty(), "no relay saw this run:\n{self}");
+        assert_eq!(self.written().len(), count, "{:?}\n{self}", self.written());
+        self
+    }
+
+    /// It succeeded, and sent only GETs.
+    #[track_caller]
+    pub fn is_quiet(self) -> Self {
+        assert!(self.requests.iter().all(|seen| seen.method == "GET"), "{:?}\n{self}", self.requests);
+        self.succeeds().writes(0)
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}\n{self}"))
+    }
+}
+
+impl std::fmt::Display for Output {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "exit {:?}\nstdout:\n{}stderr:\n{}", self.code, self.stdout, self.stderr)
+    }
+}

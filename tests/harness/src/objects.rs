@@ -1,0 +1,66 @@
+//! The Kubernetes objects that tests install.
+
+use serde_json::{Value, json};
+
+use crate::encode;
+
+pub fn object(api_version: &str, kind: &str, namespace: Option<&str>, name: &str, mut fields: Value) -> Value {
+    fields["apiVersion"] = json!(api_version);
+    fields["kind"] = json!(kind);
+    fields["metadata"]["name"] = json!(name);
+    fields["metadata"]["namespace"] = json!(namespace);
+    fields
+}
+
+pub fn secret(namespace: &str, name: &str, secret_type: &str, data: &[(&str, &str)]) -> Value {
+    let data: serde_json::Map<_, _> = data.iter().map(|(key, value)| (key.to_string(), json!(encode(value)))).collect();
+    object("v1", "Secret", Some(namespace), name, json!({"type": secret_type, "data": data}))
+}
+
+/// A webhook that guards the creation of ConfigMaps in one namespace.
+pub fn webhook(name: &str, namespace: &str, client_config: &Value) -> Value {
+    json!({
+        "name": format!("{name}.hookcert.example"),
+        "admissionReviewVersions": ["v1"],
+        "sideEffects": "None",
+        "failurePolicy": "Fail",
+        "clientConfig": client_config,
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace}},
+        "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["configmaps"]}],
+    })
+}
+
+/// `kind` is `Mutating` or `Validating`.
+pub fn configuration(kind: &str, name: &str, webhooks: &[Value]) -> Value {
+    let kind = format!("{kind}WebhookConfiguration");
+    object("admissionregistration.k8s.io/v1", &kind, None, name, json!({"webhooks": webhooks}))
+}
+
+/// `carts.GROUP`, stored as v1 and converted to v2 by webhook.
+pub fn crd(group: &str, client_config: &Value) -> Value {
+    let version = |name, storage| json!({"name": name, "served": true, "storage": storage, "schema": {"openAPIV3Schema": {"type": "object"}}});
+    let spec = json!({
+        "group": group,
+        "scope": "Cluster",
+        "names": {"kind": "Cart", "plural": "carts"},
+        "versions": [version("v1", true), version("v2", false)],
+        "conversion": {"strategy": "Webhook", "webhook": {"conversionReviewVersions": ["v1"], "clientConfig": client_config}},
+    });
+    object(
+        "apiextensions.k8s.io/v1",
+        "CustomResourceDefinition",
+        None,
+        &format!("carts.{group}"),
+        json!({"spec": spec}),
+    )
+}
+
+pub fn api_service(group: &str, service: &Value) -> Value {
+    let spec =
+        json!({"group": group, "version": "v1", "groupPriorityMinimum": 1, "versionPriority": 1, "service": service});
+    object("apiregistration.k8s.io/v1", "APIService", None, &format!("v1.{group}"), json!({"spec": spec}))
+}
+
+pub fn rule(group: &str, resources: &[&str], verbs: &[&str]) -> Value {
+    json!({"apiGroups": [group], "resources": resources, "verbs": verbs})
+}
