@@ -6,6 +6,7 @@
 
 mod cli;
 mod cluster;
+mod manifests;
 mod pki;
 mod plan;
 mod report;

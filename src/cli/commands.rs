@@ -6,6 +6,7 @@ use clap::{Args, Parser, Subcommand};
 
 use super::flags::{SpecFlags, positive};
 use super::logging::{LogFormat, LogLevel};
+use super::manifests::Manifests;
 use super::{Usage, certgen};
 use crate::pki::Span;
 use crate::report::Format;
@@ -54,6 +55,8 @@ pub enum Command {
     Rotate(Rotate),
     /// Delete the Secrets that hookcert created
     Cleanup(Cleanup),
+    /// Print a Job, a CronJob and their RBAC, for these flags or for your own YAML
+    Manifests(Manifests),
     /// Drop-in for kube-webhook-certgen: make the Secret
     Create(certgen::Create),
     /// Drop-in for kube-webhook-certgen: put the Secret's CA into the targets

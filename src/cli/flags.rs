@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use clap::Args;
 
 use super::Usage;
+use crate::manifests::{Found, Given};
 use crate::pki::{Algorithm, Host, Span};
 use crate::spec::names::{self, Reference};
 use crate::spec::{DEFAULT_VALIDITY, KeyNames, Kind, Namespaced, Selector, Signer, Spec, TargetId, WorkloadId};
@@ -22,7 +23,7 @@ pub struct SpecFlags {
     pub namespace: Option<String>,
     /// The serving Secret, which the webhook's pods mount
     #[arg(long, required = true, value_name = "NAME", value_parser = names::object, help_heading = SECRETS)]
-    pub secret: Option<String>,
+    secret: Option<String>,
     /// Where hookcert keeps its CA [default: <secret>-ca]
     #[arg(long, value_name = "NAME", value_parser = names::object, help_heading = SECRETS)]
     ca_secret: Option<String>,
@@ -98,9 +99,9 @@ pub struct SpecFlags {
     #[arg(long, value_name = "ALGORITHM", help_heading = CERTIFICATES)]
     key_algorithm: Option<Algorithm>,
 
-    /// Roll this Deployment, StatefulSet or DaemonSet once for each new leaf
-    #[arg(long, value_name = "KIND/NAME", value_delimiter = ',', help_heading = SERVERS)]
-    restart: Vec<WorkloadId>,
+    /// Roll this Deployment, StatefulSet or DaemonSet once for each new leaf. `KIND NAME` works too
+    #[arg(long, value_name = "KIND/NAME", value_delimiter = ',', num_args = 1.., help_heading = SERVERS)]
+    restart: Vec<String>,
     /// Also shake hands with each ready endpoint and judge what it really serves
     #[arg(long, help_heading = SERVERS)]
     probe: bool,
@@ -115,7 +116,33 @@ fn distinct<T: Ord>(items: impl IntoIterator<Item = T>) -> Vec<T> {
 }
 
 impl SpecFlags {
-    pub fn targets(&self) -> Vec<TargetId> {
+    /// What `manifests -f` must not guess, because the flags say it.
+    pub fn given(&self) -> Given {
+        Given {
+            namespace: self.namespace.clone(),
+            secret: self.secret.clone(),
+            targets: (self.selector.is_some() || !self.targets().is_empty()).then(|| self.targets()),
+            services: self.service.clone(),
+            hosts: self.host.clone(),
+            take_over: self.take_over,
+        }
+    }
+
+    /// Adds what `manifests -f` found.
+    pub fn complete(&mut self, found: Found) {
+        (self.namespace, self.secret, self.service, self.host) =
+            (found.namespace, Some(found.secret), found.services, found.hosts);
+        for TargetId { kind, name } in found.targets {
+            match kind {
+                Kind::Mutating => self.mutating.push(name),
+                Kind::Validating => self.validating.push(name),
+                Kind::Crd => self.crd.push(name),
+                Kind::ApiService => self.api_service.push(name),
+            }
+        }
+    }
+
+    fn targets(&self) -> Vec<TargetId> {
         let lists = Kind::ALL.into_iter().zip([&self.mutating, &self.validating, &self.crd, &self.api_service]);
         distinct(lists.flat_map(|(kind, names)| names.iter().map(move |name| TargetId { kind, name: name.clone() })))
     }
@@ -142,7 +169,7 @@ impl SpecFlags {
             algorithm: self.key_algorithm,
             keys: KeyNames { cert: self.cert_name.clone(), key: self.key_name.clone(), ca: self.ca_name.clone() },
             labels: self.label.iter().cloned().collect(),
-            restart: distinct(self.restart.clone()),
+            restart: self.workloads()?,
             probe: self.probe,
             ..Spec::default()
         };
@@ -157,6 +184,17 @@ impl SpecFlags {
             return Err("--probe visits the servers that the targets call: name a target".into());
         }
         Ok(spec)
+    }
+
+    /// The two-word form lets Kustomize rename the workload, since its name is then an argument of its own.
+    fn workloads(&self) -> Result<Vec<WorkloadId>, Usage> {
+        let (mut words, mut workloads) = (self.restart.iter(), Vec::new());
+        while let Some(word) = words.next() {
+            let name = if word.contains('/') { None } else { words.next() };
+            let text = name.map_or(word.clone(), |name| format!("{word}/{name}"));
+            workloads.push(text.parse().map_err(|rule| format!("bad --restart \"{text}\": {rule}"))?);
+        }
+        Ok(distinct(workloads))
     }
 
     fn signer(&self, secret: &Namespaced) -> Result<Signer, Usage> {

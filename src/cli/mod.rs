@@ -4,6 +4,7 @@ mod certgen;
 mod commands;
 mod flags;
 mod logging;
+mod manifests;
 
 use std::ffi::OsString;
 use std::fmt;
@@ -100,6 +101,7 @@ fn dispatch(cli: &Cli) -> Result<Exit> {
             job if job.spec.names_targets() => perform(&|_| Ok(job.clone()), Format::Text)?,
             _ => return Ok(Exit::Well),
         },
+        Command::Manifests(it) => return print(&it.render(&access)?).map(|()| Exit::Well),
         Command::Version => return print(&Cli::command().render_version()).map(|()| Exit::Well),
         Command::Completion { shell } => {
             let mut script = Vec::new();

@@ -157,9 +157,10 @@ impl Api {
         let add =
             |edit: &Edit| json!({"op": "add", "path": format!("{}/{}", edit.parent, edit.field), "value": edit.value});
         let result = self.send(Verb::JsonPatch, at, &[guard].into_iter().chain(edits.iter().map(add)).collect()).await;
-        if let Err(ApiError::Invalid(_)) = result {
-            // So does a stale version together with an entry that has vanished.
-            self.get_at_version(at, version).await?;
+        // So does a stale version together with an entry that has vanished.
+        let is_invalid = matches!(result, Err(ApiError::Invalid(_)));
+        if is_invalid && self.get_at_version(at, version).await.is_err_and(|error| error.is_race()) {
+            return Err(ApiError::Conflict);
         }
         result
     }

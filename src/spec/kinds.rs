@@ -115,9 +115,3 @@ impl FromStr for WorkloadId {
         Ok(Self { resource, name: names::object(name)? })
     }
 }
-
-impl fmt::Display for WorkloadId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.resource.kind.to_ascii_lowercase(), self.name)
-    }
-}

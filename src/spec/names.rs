@@ -47,8 +47,8 @@ pub fn secret_key(text: &str) -> Parsed {
 /// `[NS/]NAME`.
 #[derive(Clone, Debug)]
 pub struct Reference {
-    namespace: Option<String>,
-    name: String,
+    pub namespace: Option<String>,
+    pub name: String,
 }
 
 impl Reference {

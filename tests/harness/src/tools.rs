@@ -50,7 +50,12 @@ fn install(name: &str, packages: &[&str]) -> PathBuf {
             .args(packages)
             .env("MAMBA_ROOT_PREFIX", tools.join("mamba"))
             .env("CONDA_PKGS_DIRS", tools.join("cache"));
-        match command.env("CONDA_REGISTER_ENVS", "false").env("MAMBA_REGISTER_ENVS", "false").output() {
+        // They list each environment under HOME, so they get another, with the user's settings.
+        for (variable, file) in [("CONDARC", ".condarc"), ("MAMBARC", ".mambarc")] {
+            let settings = std::env::home_dir().map(|home| home.join(file)).filter(|path| path.exists());
+            command.envs(std::env::var_os(variable).or(settings.map(Into::into)).map(|path| (variable, path)));
+        }
+        match command.env("HOME", &tools).output() {
             Err(error) if error.kind() == ErrorKind::NotFound => continue,
             output => succeeded(&command, output.unwrap()),
         };

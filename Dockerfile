@@ -1,0 +1,12 @@
+FROM rust:1.95-bookworm AS build
+WORKDIR /src
+COPY . .
+RUN cargo rustc --release --locked --bin hookcert -- -C target-feature=+crt-static
+RUN cp target/release/hookcert /hookcert
+
+FROM scratch
+LABEL org.opencontainers.image.title="hookcert" org.opencontainers.image.licenses="Apache-2.0"
+COPY --from=build /hookcert /hookcert
+# A number, so that the kubelet can check runAsNonRoot. Any other UID works too.
+USER 65532:65532
+ENTRYPOINT ["/hookcert"]

@@ -1,0 +1,1 @@
+{{- define "shop.fullname" }}{{ .Values.fullnameOverride | default (printf "%s-shop" .Release.Name) }}{{ end }}

@@ -1,0 +1,38 @@
+{{/* The arguments of `ensure`, as a YAML list. Takes the values. */}}
+{{- define "hookcert.arguments" }}
+- ensure
+{{- include "hookcert.secretArguments" . }}
+{{- $lists := dict "service" .services "host" .hosts "mutating" .mutating "validating" .validating "crd" .crds "api-service" .apiServices "kinds" .kinds "restart" .restart }}
+{{- range $flag, $values := $lists }}
+{{- range $values }}
+- {{ printf "--%s=%v" $flag . | toJson }}
+{{- end }}
+{{- end }}
+{{- $scalars := dict "selector" .selector "cert-name" .certName "key-name" .keyName "ca-name" .caName "cluster-domain" .clusterDomain "validity" .validity "ca-validity" .caValidity "renew-before" .renewBefore "overlap" .overlap "key-algorithm" .keyAlgorithm }}
+{{- range $flag, $value := $scalars }}
+{{- if $value }}
+- {{ printf "--%s=%v" $flag $value | toJson }}
+{{- end }}
+{{- end }}
+{{- range $key, $value := .secretLabels }}
+- {{ printf "--label=%s=%v" $key $value | toJson }}
+{{- end }}
+{{- if .takeOver }}
+- --take-over
+{{- end }}
+- --timeout={{ int .timeoutSeconds }}s
+{{- end }}
+
+{{/* The arguments that `cleanup` takes too. */}}
+{{- define "hookcert.secretArguments" }}
+- {{ printf "--secret=%s" .secret | toJson }}
+{{- with .caSecret }}
+- {{ printf "--ca-secret=%s" . | toJson }}
+{{- end }}
+{{- with .issuerSecret }}
+- {{ printf "--issuer-secret=%s" . | toJson }}
+{{- end }}
+{{- if .injectOnly }}
+- --inject-only
+{{- end }}
+{{- end }}

@@ -1,0 +1,38 @@
+{{/* A ServiceAccount named .name, with the rights in .rules and the way out to the API server. */}}
+{{- define "hookcert.identity" }}
+{{- $home := .release.Namespace }}
+{{- $early := merge (dict "weight" "-10") . }}
+---
+apiVersion: v1
+kind: ServiceAccount
+{{- include "hookcert.metadata" $early }}
+{{- range $namespace, $rules := .rules }}
+{{- $kind := eq $namespace "*" | ternary "ClusterRole" "Role" }}
+{{- /* Outside its own namespace, the name must differ from that of the same release elsewhere. */}}
+{{- $name := eq $namespace $home | ternary $.name (printf "%s.%s" $.name $home) }}
+{{- $metadata := include "hookcert.metadata" (merge (dict "name" $name "namespace" $namespace) $early) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+{{- $metadata }}
+rules: {{- toYaml $rules | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+{{- $metadata }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ toJson $name }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ toJson $.name }}, namespace: {{ toJson $home }}}
+{{- end }}
+{{- if .v.networkPolicy.enabled }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+{{- include "hookcert.metadata" $early }}
+spec:
+  podSelector:
+    matchLabels: {app.kubernetes.io/name: hookcert, app.kubernetes.io/component: {{ toJson .stem }}}
+  policyTypes: [Ingress, Egress]
+  egress: {{ toJson .v.networkPolicy.egress }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,53 @@
+{{/* The rights of `ensure`: a YAML map from a namespace, or "*" for the cluster, to its rules. */}}
+{{- define "hookcert.rules" }}
+{{- $v := .v }}
+{{- $home := .release.Namespace }}
+{{- $rules := dict }}
+{{- $secrets := compact (list $v.secret $v.caSecret) }}
+{{- include "hookcert.grant" (list $rules $home "" "secrets" $secrets ($v.injectOnly | ternary "get" "get update")) }}
+{{- if not $v.injectOnly }}{{ include "hookcert.grant" (list $rules $home "" "secrets" list "create") }}{{ end }}
+{{- include "hookcert.grant" (list $rules $home "" "events" list "create") }}
+{{- with $v.issuerSecret }}
+  {{- include "hookcert.grant" (list $rules (contains "/" . | ternary (dir .) $home) "" "secrets" (list (base .)) "get") }}
+{{- end }}
+
+{{- $kinds := list
+  (list "mutating" "admissionregistration.k8s.io" "mutatingwebhookconfigurations" $v.mutating)
+  (list "validating" "admissionregistration.k8s.io" "validatingwebhookconfigurations" $v.validating)
+  (list "crd" "apiextensions.k8s.io" "customresourcedefinitions" $v.crds)
+  (list "api-service" "apiregistration.k8s.io" "apiservices" $v.apiServices) }}
+{{- range $kinds }}
+  {{- if index . 3 }}{{ include "hookcert.grant" (list $rules "*" (index . 1) (index . 2) (index . 3) "get patch") }}{{ end }}
+  {{- if and $v.selector (or (not $v.kinds) (has (first .) $v.kinds)) }}
+    {{- include "hookcert.grant" (list $rules "*" (index . 1) (index . 2) list "list patch") }}
+  {{- end }}
+{{- end }}
+
+{{- range $v.restart }}
+  {{- include "hookcert.grant" (list $rules $home "apps" (printf "%ss" (dir . | lower)) (list (base .)) "get patch") }}
+{{- end }}
+{{- if $v.probe }}
+  {{- /* With no name given, the targets will name a Service, most likely beside the Secret. */}}
+  {{- range (or $v.services $v.hosts) | empty | ternary (list "") $v.services }}
+    {{- $namespace := contains "/" . | ternary (dir .) $home }}
+    {{- include "hookcert.grant" (list $rules $namespace "" "services" (empty . | ternary list (list (base .))) "get") }}
+    {{- include "hookcert.grant" (list $rules $namespace "discovery.k8s.io" "endpointslices" list "list") }}
+  {{- end }}
+{{- end }}
+{{- toYaml $rules }}
+{{- end }}
+
+{{- define "hookcert.cleanupRules" }}
+{{- $rules := dict }}
+{{- include "hookcert.grant" (list $rules .release.Namespace "" "secrets" (compact (list .v.secret .v.caSecret)) "get delete") }}
+{{- include "hookcert.grant" (list $rules .release.Namespace "" "events" list "create") }}
+{{- toYaml $rules }}
+{{- end }}
+
+{{/* Adds one rule. Takes a list: the map, a namespace, a group, a resource, names and verbs. */}}
+{{- define "hookcert.grant" }}
+{{- $rules := index . 0 }}
+{{- $rule := dict "apiGroups" (list (index . 2)) "resources" (list (index . 3)) "verbs" (splitList " " (index . 5)) }}
+{{- with index . 4 }}{{ $_ := set $rule "resourceNames" . }}{{ end }}
+{{- $_ := set $rules (index . 1) (append (get $rules (index . 1) | default list) $rule | uniq) }}
+{{- end }}

@@ -1,0 +1,97 @@
+//! The ServiceAccount, and the rights that its flags need: by `resourceNames` wherever that works.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::Install;
+use crate::spec::{Resource, Signer};
+
+const RBAC: &str = "rbac.authorization.k8s.io";
+
+/// Rules by namespace, with `None` for the cluster.
+#[derive(Default)]
+struct Rules<'a>(BTreeMap<Option<&'a str>, Vec<Value>>);
+
+impl<'a> Rules<'a> {
+    /// With no name, the rule covers every object of its kind.
+    fn grant(&mut self, namespace: Option<&'a str>, resource: Resource, name: Option<&str>, verbs: &[&str]) {
+        let rules = self.0.entry(namespace).or_default();
+        let mut rule = json!({"apiGroups": [resource.group], "resources": [resource.plural], "verbs": verbs});
+        let is_alike = |other: &&mut Value| {
+            ["resources", "verbs"].iter().all(|key| other[key] == rule[key])
+                && other.get("resourceNames").is_some() == name.is_some()
+        };
+        match rules.iter_mut().find(is_alike) {
+            Some(alike) => {
+                if let Some(Value::Array(names)) = alike.get_mut("resourceNames") {
+                    names.push(json!(name));
+                }
+            }
+            None => {
+                name.into_iter().for_each(|name| rule["resourceNames"] = json!([name]));
+                rules.push(rule);
+            }
+        }
+    }
+}
+
+impl Install {
+    fn rules(&self) -> Rules<'_> {
+        let (spec, mut rules) = (&self.spec, Rules::default());
+        let home = Some(spec.secret.namespace.as_str());
+        let writes = spec.signer != Signer::Nobody;
+
+        rules.grant(
+            home,
+            Resource::SECRET,
+            Some(&spec.secret.name),
+            if writes { &["get", "update"] } else { &["get"] },
+        );
+        match &spec.signer {
+            Signer::Own(ca) => rules.grant(home, Resource::SECRET, Some(&ca.name), &["get", "update"]),
+            Signer::Issuer(ca) => rules.grant(Some(&ca.namespace), Resource::SECRET, Some(&ca.name), &["get"]),
+            Signer::OneTime | Signer::Nobody => {}
+        }
+        if writes && !self.ships_secrets {
+            rules.grant(home, Resource::SECRET, None, &["create"]);
+        }
+        rules.grant(home, Resource::EVENT, None, &["create"]);
+
+        for target in &spec.targets {
+            rules.grant(None, target.kind.resource(), Some(&target.name), &["get", "patch"]);
+        }
+        for kind in spec.selector.iter().flat_map(|selector| &selector.kinds) {
+            rules.grant(None, kind.resource(), None, &["list", "patch"]);
+        }
+        for workload in &spec.restart {
+            rules.grant(home, workload.resource, Some(&workload.name), &["get", "patch"]);
+        }
+        if spec.probe {
+            let named = spec.services.iter().map(|service| (Some(&*service.namespace), Some(&*service.name)));
+            // With no name given, the targets will name a Service, most likely beside the Secret.
+            for (namespace, name) in named.chain((!spec.names_hosts()).then_some((home, None))) {
+                rules.grant(namespace, Resource::SERVICE, name, &["get"]);
+                rules.grant(namespace, Resource::ENDPOINT_SLICE, None, &["list"]);
+            }
+        }
+        rules
+    }
+
+    pub(super) fn rbac(&self) -> Vec<Value> {
+        let (home, version) = (self.spec.secret.namespace.as_str(), format!("{RBAC}/v1"));
+        let mut objects = vec![self.object("v1", "ServiceAccount", Some(home), &self.name, json!({}))];
+        for (namespace, rules) in self.rules().0 {
+            let kind = if namespace.is_some() { "Role" } else { "ClusterRole" };
+            // Outside its own namespace, the name must differ from that of the same install elsewhere.
+            let name = if namespace == Some(home) { self.name.clone() } else { format!("{}.{home}", self.name) };
+            let binding = json!({
+                "roleRef": {"apiGroup": RBAC, "kind": kind, "name": name},
+                "subjects": [{"kind": "ServiceAccount", "name": self.name, "namespace": home}],
+            });
+            objects.push(self.object(&version, kind, namespace, &name, json!({"rules": rules})));
+            objects.push(self.object(&version, &format!("{kind}Binding"), namespace, &name, binding));
+        }
+        objects
+    }
+}
