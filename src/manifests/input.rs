@@ -10,7 +10,7 @@ use serde_saphyr::options::{DuplicateKeyPolicy, NonFiniteFloatPolicy};
 const MAX_BYTES: usize = 64 << 20;
 const MAX_DEPTH: usize = 128;
 const MAX_NODES: usize = 8_000_000;
-const MAX_ALIAS_EXPANSION: usize = 1_000_000;
+const MAX_ALIAS_EXPANSION: usize = 250_000;
 
 pub struct Input {
     objects: Vec<Value>,
@@ -67,6 +67,7 @@ fn documents(name: &str, text: &str) -> Result<Vec<Value>> {
             max_total_scalar_bytes: MAX_BYTES,
             max_total_comment_bytes: MAX_BYTES,
             max_buffered_comment_events: MAX_NODES,
+            max_recorded_anchor_events: MAX_ALIAS_EXPANSION,
             max_events: usize::MAX,
             max_documents: usize::MAX,
             max_merge_keys: usize::MAX,

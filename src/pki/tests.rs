@@ -1,1 +1,123 @@
+//! The readers on damaged input, and what `issue` promises of its certificates.
 
+use harness::certs::{Draft, Issued};
+use harness::keys::{Key as TestKey, KeyKind};
+use proptest::prelude::*;
+use proptest::sample::Index;
+use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
+use x509_parser::prelude::ParsedExtension;
+
+use super::{Algorithm, Authority, Cert, Flaw, Host, Span, Time, pem, verify};
+
+fn now() -> Time {
+    Time(jiff::Timestamp::now().as_second())
+}
+
+/// Calls `check` on seeded copies of `original` with bytes changed, added and cut out.
+fn mutate(original: &[u8], check: impl Fn(&[u8]) -> Result<(), TestCaseError>) {
+    let edits = prop::collection::vec((any::<Index>(), 0..4_usize, prop::collection::vec(any::<u8>(), 0..4)), 1..4);
+    let config = Config { cases: 2000, failure_persistence: None, ..Config::default() };
+    let mut runner = TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha));
+    let apply = |edits: Vec<(Index, usize, Vec<u8>)>| {
+        let mut bytes = original.to_vec();
+        for (place, cut, inserted) in edits {
+            let start = place.index(bytes.len());
+            // Mostly of the same length, or few would get past the outermost DER header.
+            let cut = if cut == 0 { 3 } else { inserted.len() };
+            bytes.splice(start..bytes.len().min(start + cut), inserted);
+        }
+        check(&bytes)
+    };
+    runner.run(&edits, apply).unwrap();
+}
+
+fn family(kind: KeyKind) -> (Issued, Issued) {
+    let ca = Draft::ca("root").with(|it| {
+        (it.key, it.key_id, it.max_path) = (TestKey::new(kind), Some(1), Some(1));
+        (it.permitted, it.excluded) = (vec!["svc".into(), "10.0.0.0".into()], vec![".other.svc".into()]);
+    });
+    let ca = ca.self_signed();
+    let leaf = Draft::leaf("a.b.svc").with(|it| {
+        it.key = TestKey::new(kind);
+        it.names.push("10.0.0.1".into());
+    });
+    (leaf.signed_by(&ca), ca)
+}
+
+#[test]
+fn a_damaged_certificate_never_panics_and_never_verifies_with_other_names() {
+    for (leaf, ca) in [KeyKind::P256, KeyKind::Rsa(2048)].map(family) {
+        let [good_leaf, good_ca] = [&leaf, &ca].map(|it| Cert::parse(it.der.clone()).unwrap());
+        verify(&good_leaf, &[], std::slice::from_ref(&good_ca), now()).unwrap();
+        mutate(&leaf.der, |der| {
+            let Ok(cert) = Cert::parse(der.into()) else { return Ok(()) };
+            if verify(&cert, &[], std::slice::from_ref(&good_ca), now()).is_ok() {
+                prop_assert_eq!(&cert.extensions.names, &good_leaf.extensions.names);
+            }
+            prop_assert!(cert.issued() >= cert.not_before && !cert.not_after.to_string().is_empty());
+            Ok(())
+        });
+        mutate(&ca.der, |der| {
+            let Ok(cert) = Cert::parse(der.into()) else { return Ok(()) };
+            let verdict = verify(&good_leaf, &[], std::slice::from_ref(&cert), now());
+            prop_assert!(verdict.is_err() || good_leaf.is_issued_by(&cert));
+            Ok(())
+        });
+    }
+}
+
+#[test]
+fn a_damaged_key_never_panics_and_never_matches_another_certificate() {
+    for (leaf, ca) in [KeyKind::P256, KeyKind::Rsa(2048), KeyKind::Ed25519].map(family) {
+        let other = Cert::parse(ca.der).unwrap();
+        for text in [leaf.draft.key.pkcs8_pem(), leaf.draft.key.traditional_pem()] {
+            mutate(&pem::key(text.as_bytes()).unwrap(), |der| {
+                prop_assert!(other.public_key.accepts(der).is_err());
+                Ok(())
+            });
+        }
+    }
+}
+
+#[test]
+fn damaged_pem_never_panics_and_reads_back_what_it_gave() {
+    let (leaf, ca) = family(KeyKind::P256);
+    let text = format!("{}{}{}", leaf.pem(), ca.draft.key.traditional_pem(), ca.pem());
+    mutate(text.as_bytes(), |text| {
+        for certs in [pem::bundle(text), pem::lenient_certificates(text)] {
+            prop_assert_eq!(&pem::bundle(&pem::encode_certificates(&certs)), &certs);
+            let _ = (pem::chain(text), pem::key(text), Authority::load(certs, text, now()));
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn new_certificates_are_strict() {
+    let (now, names) = (now(), [Host::dns("a.b.svc")]);
+    let ca = Authority::generate(Algorithm::EcdsaP256, now, Span(1000)).unwrap();
+    let (leaf, _) = ca.issue(&names, Algorithm::EcdsaP256, now, Span::years(1)).unwrap();
+    assert_eq!(leaf.not_after, ca.cert.not_after);
+    assert_eq!((now - leaf.not_before, leaf.issued()), (Span(100), now));
+    assert_eq!(leaf.extensions.issuer_key_id, ca.cert.extensions.key_id);
+    assert!(ca.cert.is_our_ca() && leaf.is_from_our_ca() && !leaf.is_our_ca());
+
+    for cert in [&ca.cert, &leaf] {
+        let (_, parsed) = x509_parser::parse_x509_certificate(&cert.der).unwrap();
+        assert_eq!(parsed.raw_serial().len(), 16);
+        let critical = parsed.extensions().iter().filter(|it| it.critical).map(|it| it.parsed_extension());
+        let expected = |it: &&_| matches!(it, ParsedExtension::BasicConstraints(_) | ParsedExtension::KeyUsage(_));
+        assert_eq!(critical.filter(expected).count(), 2);
+        assert!(cert.extensions.key_id.is_some());
+    }
+    let later = now + Span(1000);
+    assert_eq!(verify(&leaf, &[], &[ca.cert], later).unwrap_err(), Flaw::Expired { at: later });
+}
+
+#[test]
+fn the_time_of_issue_is_recovered_for_any_life() {
+    for life in [1, 9, 10, 11, 109, 35_999, 36_000, 36_001, Span::years(100).0] {
+        let ca = Authority::generate(Algorithm::EcdsaP256, Time(2_000_000_000), Span(life)).unwrap();
+        assert_eq!(ca.cert.issued(), Time(2_000_000_000), "{life}");
+    }
+}

@@ -1,0 +1,188 @@
+//! An API server that fails, refuses or falls silent.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use harness::objects::rule;
+use harness::{Fault, Seen};
+use serde_json::json;
+
+use crate::support::*;
+
+const ADMISSION: &str = "admissionregistration.k8s.io";
+
+#[test]
+fn a_run_converges_while_a_third_of_all_requests_fail() {
+    let faults = [429, 500, 502, 503].map(Fault::Status).into_iter().chain([Fault::Drop, Fault::DropAnswer]);
+    let faults: Vec<_> = faults.collect();
+    for seed in 0..4 {
+        let app = applied();
+        let mut leaves = Vec::new();
+        for command in ["ensure", "rotate --ca"] {
+            let faults = faults.clone();
+            let policy = move |_: &Seen, earlier: &[Seen]| {
+                let mut hasher = DefaultHasher::new();
+                (seed, command, earlier.len()).hash(&mut hasher);
+                faults.get(hasher.finish() as usize % (3 * faults.len())).copied().unwrap_or(Fault::None)
+            };
+            app.start(command, policy).finish().succeeds().says("will try again");
+            leaves.push(app.stored());
+        }
+        leaves.iter().for_each(|leaf| app.assert_admits(leaf));
+        assert_eq!(certificates_in(&recorded(&app)), 2);
+        app.run("ensure").is_quiet();
+    }
+}
+
+#[test]
+fn a_write_whose_answer_is_lost_is_not_made_twice() {
+    let app = installed();
+    let lose = |request: &Seen, earlier: &[Seen]| {
+        let is_first = !earlier.iter().any(|seen| seen.method == request.method && seen.path == request.path);
+        if request.method != "GET" && is_first { Fault::DropAnswer } else { Fault::None }
+    };
+    let run = app.start("rotate --ca", lose).finish().succeeds();
+    assert_eq!(run.requests.iter().filter(|seen| seen.is_write() && seen.status == Some(200)).count(), 4);
+    assert_eq!(events(&app).len(), 2, "{run}");
+}
+
+#[test]
+fn a_failed_read_is_never_taken_for_absence() {
+    let app = installed();
+    let mut runs = Vec::new();
+    for object in ["secrets/tls", "secrets/tls-ca", &format!("validatingwebhookconfigurations/{}", app.name)] {
+        for fault in [Fault::Status(404), Fault::Status(403), Fault::Status(200), Fault::Status(500), Fault::Drop] {
+            let object = object.to_owned();
+            let policy =
+                move |request: &Seen, _: &[_]| if request.path.ends_with(&object) { fault } else { Fault::None };
+            runs.push(app.start("rotate --skip-missing --timeout 2s", policy));
+        }
+    }
+    runs.into_iter().for_each(|run| drop(run.finish().exits(1).writes(0).says("Check")));
+}
+
+#[test]
+fn a_silent_server_ends_at_the_deadline_and_one_silent_request_does_not() {
+    let app = applied();
+    app.start("ensure --timeout 3s", |_, _| Fault::Silence)
+        .finish()
+        .exits(1)
+        .says("timed out after 3s")
+        .says("no answer");
+    app.start("check --wait --timeout 3s", |_, _| Fault::Silence).finish().exits(1);
+    let once = |_: &Seen, earlier: &[Seen]| if earlier.is_empty() { Fault::Silence } else { Fault::None };
+    app.start("ensure --timeout 15s", once).finish().succeeds();
+}
+
+#[test]
+fn a_signal_ends_a_wait() {
+    let app = applied();
+    for signal in ["TERM", "INT"] {
+        let mut run = app.start("ensure --crd absent.example --timeout 1h", |_, _| Fault::None);
+        run.wait_for_log("waiting for");
+        run.signal(signal);
+        run.finish().exits(1).says(&format!("stopped by SIG{signal}"));
+    }
+}
+
+#[test]
+fn an_unwritable_target_keeps_the_working_leaf_and_the_rule_that_it_names_is_the_cure() {
+    let mut app = installed();
+    let leaf = app.stored();
+    let secrets = [rule("", &["secrets"], &["get", "update"])];
+    let mut targets = vec![
+        rule(ADMISSION, &["mutatingwebhookconfigurations"], &["get"]),
+        rule(ADMISSION, &["validatingwebhookconfigurations"], &["get", "patch"]),
+    ];
+    app.restrict("short", &secrets, &targets);
+    let error = app.run("rotate --ca -o json").exits(1).says("may not patch Mutating").json()["error"].take();
+    assert_eq!(app.stored(), leaf);
+    app.assert_admits(&leaf);
+
+    targets.push(serde_saphyr::from_str(error.as_str().unwrap().split_once("ClusterRole: ").unwrap().1).unwrap());
+    assert_eq!(targets[2]["resourceNames"], json!([app.name]));
+    app.restrict("enough", &secrets, &targets);
+    app.run("rotate --ca").succeeds().writes(2);
+    app.assert_admits(&app.stored());
+}
+
+#[test]
+fn update_serves_where_patch_is_forbidden() {
+    let mut app = applied();
+    let targets =
+        rule(ADMISSION, &["mutatingwebhookconfigurations", "validatingwebhookconfigurations"], &["get", "update"]);
+    app.restrict("updater", &[rule("", &["secrets"], &["get", "create"])], &[targets]);
+    app.run("ensure").succeeds();
+    app.assert_admits(&app.stored());
+}
+
+#[test]
+fn a_forbidden_read_or_create_names_its_rule() {
+    let mut app = bare();
+    app.restrict("nobody", &[], &[]);
+    let line = "ensure --secret tls --service webhook";
+    app.run_line(line)
+        .exits(1)
+        .says(r#"resources: ["secrets"], resourceNames: ["tls"], verbs: ["get"]"#)
+        .says(":nobody may not");
+    app.restrict("reader", &[rule("", &["secrets"], &["get"])], &[]);
+    app.run_line(line)
+        .exits(1)
+        .says(r#"resources: ["secrets"], verbs: ["create"]"#)
+        .says(&format!("Role in the namespace {}", app.name));
+}
+
+#[test]
+fn a_missing_or_terminating_namespace_is_named() {
+    let app = applied();
+    app.run("ensure -n absent").exits(1).says("the namespace absent does not exist");
+    app.kube.delete(&format!("/api/v1/namespaces/{}", app.name));
+    harness::until("the namespace to refuse objects", || {
+        app.request().is_err_and(|error| error.contains("terminated"))
+    });
+    app.run("ensure").exits(1).says("is being deleted");
+    assert_eq!(app.bundles(), ["", ""]);
+}
+
+#[test]
+fn an_immutable_secret_is_kept_and_still_trusted() {
+    let app = installed();
+    app.kube.patch(&app.secret_path("tls"), json!({"immutable": true}));
+    app.run("ensure").is_quiet();
+    app.set_bundles(PLACEHOLDER);
+    app.run("rotate --ca").exits(1).writes(2).says("is immutable").says("Delete it");
+    app.assert_admits(&app.stored());
+}
+
+#[test]
+fn an_object_too_large_is_not_retried() {
+    let app = applied();
+    put_secret(&app, "tls", "Opaque", &[("ballast", &"x".repeat((1 << 20) - 100))]);
+    app.run("ensure").exits(1).says("too large");
+}
+
+#[test]
+fn a_policy_that_echoes_the_secret_leaks_no_key() {
+    let app = bare();
+    let object =
+        |kind, spec| harness::objects::object(&format!("{ADMISSION}/v1"), kind, None, &app.name, json!({"spec": spec}));
+    let policy = json!({
+        "matchConstraints": {
+            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": app.name}},
+            "resourceRules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["secrets"]}],
+        },
+        "validations": [{"expression": "false", "messageExpression": "'no: ' + object.data['tls.key']"}],
+    });
+    let policies = format!("/apis/{ADMISSION}/v1/validatingadmissionpolicies");
+    app.kube.request("POST", &policies, &object("ValidatingAdmissionPolicy", policy)).unwrap();
+    app.kube.create(&object(
+        "ValidatingAdmissionPolicyBinding",
+        json!({"policyName": app.name, "validationActions": ["Deny"]}),
+    ));
+    let secret = harness::objects::secret(&app.name, "probe", "Opaque", &[("tls.key", "echo")]);
+    harness::until("the policy to echo", || {
+        app.kube
+            .request("POST", &app.secret_path("?dryRun=All"), &secret)
+            .is_err_and(|error| error.contains("no: ZWNobw=="))
+    });
+    app.run_line("ensure --secret tls --service webhook").exits(1).says("denied request").says("Exempt");
+}

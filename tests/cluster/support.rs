@@ -1,0 +1,101 @@
+//! Short ways to set the scene.
+
+use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use harness::certs::{COMMON_NAME, DAY, Draft, Issued, ORGANIZATION, name};
+use harness::{App, ControlPlane, Output, Pair, Running, objects};
+use serde_json::Value;
+
+pub const TLS: &str = "kubernetes.io/tls";
+/// What `Cg==` decodes to.
+pub const PLACEHOLDER: &str = "\n";
+
+pub fn hookcert() -> &'static Path {
+    Path::new(env!("CARGO_BIN_EXE_hookcert"))
+}
+
+/// A namespace, a Service and a server, with no target yet.
+pub fn bare() -> App {
+    static APPS: AtomicUsize = AtomicUsize::new(0);
+    App::new(&ControlPlane::shared().kube, hookcert(), &format!("app{}", APPS.fetch_add(1, Ordering::SeqCst)))
+}
+
+/// With a mutating and a validating configuration, and no certificate.
+pub fn applied() -> App {
+    let app = bare();
+    app.add(&app.configuration("Mutating"));
+    app.add(&app.configuration("Validating"));
+    app
+}
+
+/// After a first `ensure`, with the server on its leaf.
+pub fn installed() -> App {
+    let app = applied();
+    app.run("ensure").succeeds();
+    app.reload();
+    app
+}
+
+/// With no cluster and no kubeconfig.
+pub fn offline(line: &str) -> Output {
+    Running::start(hookcert(), line, None, None, |_| {}).finish()
+}
+
+/// Creates the Secret, in place of any of that name.
+pub fn put_secret(app: &App, name: &str, secret_type: &str, data: &[(&str, &str)]) {
+    let _ = app.kube.request("DELETE", &app.secret_path(name), &Value::Null);
+    app.kube.create(&objects::secret(&app.name, name, secret_type, data));
+}
+
+pub fn put_pair(app: &App, name: &str, pair: &Pair) {
+    put_secret(app, name, TLS, &[("tls.crt", &pair.cert), ("tls.key", &pair.key)]);
+}
+
+/// A working install by some other tool, whose CA is in the bundles alone.
+pub fn put_foreign(app: &App, ca: &Issued, leaf: Draft) -> Pair {
+    let pair = leaf.signed_by(ca).pair();
+    put_pair(app, "tls", &pair);
+    app.set_bundles(ca.pem());
+    app.server.load(&pair);
+    pair
+}
+
+/// With less than a third of its life left.
+pub fn aged(draft: Draft) -> Draft {
+    draft.with(|it| it.life = (-300 * DAY, 30 * DAY))
+}
+
+/// A CA with the subject that marks it as hookcert's own.
+pub fn own_ca() -> Draft {
+    Draft::ca("").with(|it| it.subject = name(&[&[(ORGANIZATION, "hookcert")], &[(COMMON_NAME, "hookcert CA 0a1b2c")]]))
+}
+
+pub fn ca_of(app: &App) -> Pair {
+    app.pair_under("tls-ca", "tls.crt", "tls.key")
+}
+
+pub fn recorded(app: &App) -> String {
+    harness::decode(&app.secret("tls")["data"]["ca.crt"])
+}
+
+pub fn certificates_in(pem: &str) -> usize {
+    pem.matches("BEGIN CERTIFICATE").count()
+}
+
+/// The stored leaf, as `check` reports it.
+pub fn leaf_of(app: &App) -> Value {
+    app.run("check -o json").json()["objects"][0]["certificate"].take()
+}
+
+pub fn events(app: &App) -> Vec<Value> {
+    app.kube.get(&format!("/api/v1/namespaces/{}/events", app.name))["items"].as_array().unwrap().clone()
+}
+
+/// Adds a configuration whose webhook also guards writes of Secrets in the app's namespace.
+pub fn guard_secrets(app: &App) {
+    let mut configuration = app.configuration("Validating");
+    configuration["webhooks"][0]["rules"][0]["resources"] = serde_json::json!(["configmaps", "secrets"]);
+    configuration["webhooks"][0]["rules"][0]["operations"] = serde_json::json!(["CREATE", "UPDATE"]);
+    app.add(&configuration);
+}
