@@ -201,7 +201,10 @@ impl Api {
                 Err(ApiError::Blocked(_)) if tries < TRIES_WHEN_BLOCKED => Duration::ZERO,
                 result => {
                     self.trouble.take();
-                    return result;
+                    return match result {
+                        Err(ApiError::Conflict) if tries > 1 => Err(ApiError::Unconfirmed),
+                        result => result,
+                    };
                 }
             };
             sleep(pauses.next().unwrap_or_default().max(least)).await;

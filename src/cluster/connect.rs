@@ -1,5 +1,6 @@
 //! From a kubeconfig, or the pod's identity, to a client.
 
+use std::net::IpAddr;
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow};
@@ -32,7 +33,7 @@ impl Access {
             (None, None, None) => return self.in_cluster(),
         };
         let options = KubeConfigOptions { context: self.context.clone(), ..Default::default() };
-        let config = async { Config::from_custom_kubeconfig(file?, &options).await };
+        let config = async { configure(file?, &options).await };
         config.await.map_err(|error| {
             let cause = match error {
                 // The parser's own message quotes the file, keys and tokens included.
@@ -56,6 +57,17 @@ impl Access {
             anyhow!("cannot use this pod's ServiceAccount: {error}. Set automountServiceAccountToken: true on the pod")
         })
     }
+}
+
+/// As in kubectl, proxy variables do not apply to a server on loopback, such as kind's.
+async fn configure(file: Kubeconfig, options: &KubeConfigOptions) -> Result<Config, KubeconfigError> {
+    let own_proxies: Vec<_> = file.clusters.iter().filter_map(|it| it.cluster.as_ref()?.proxy_url.clone()).collect();
+    let mut config = Config::from_custom_kubeconfig(file, options).await?;
+    let host = config.cluster_url.host().unwrap_or_default().trim_matches(['[', ']']);
+    if host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback()) {
+        config.proxy_url.take_if(|proxy| own_proxies.iter().all(|own| *proxy != own.as_str()));
+    }
+    Ok(config)
 }
 
 /// As in kubectl, a list may name files that do not exist, so long as one does.

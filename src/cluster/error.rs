@@ -14,6 +14,8 @@ use crate::text::shorten;
 pub enum ApiError {
     /// The object changed since it was read. Observe again.
     Conflict,
+    /// A conflict on a repeated write, so the change may be its own first try, whose answer was lost.
+    Unconfirmed,
     /// The object does not exist.
     Gone,
     /// An admission webhook could not be called.
@@ -31,14 +33,14 @@ pub enum ApiError {
 
 impl ApiError {
     pub fn is_race(&self) -> bool {
-        matches!(self, Self::Conflict | Self::Gone)
+        matches!(self, Self::Conflict | Self::Unconfirmed | Self::Gone)
     }
 }
 
 impl fmt::Display for ApiError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Conflict | Self::Gone => {
+            Self::Conflict | Self::Unconfirmed | Self::Gone => {
                 f.write_str("something else keeps changing it. See its managedFields for what")
             }
             Self::Oversized => f.write_str("the server sent more than any Kubernetes object holds. Check its address"),

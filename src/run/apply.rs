@@ -53,7 +53,12 @@ impl Run<'_> {
                     |error| format!("cannot {} {} ({}): {error}", Verb::of(step).present(), step.object, step.finding);
                 match result? {
                     Ok(()) => self.note(step),
-                    Err(error) if error.is_race() => progress = Progress::Raced,
+                    Err(error) if error.is_race() => {
+                        progress = Progress::Raced;
+                        if matches!(error, ApiError::Unconfirmed) {
+                            self.unconfirmed.push(step.clone());
+                        }
+                    }
                     Err(error @ ApiError::Blocked(_)) => progress = progress.max(Progress::Blocked(explain(error))),
                     Err(error) => failure = failure.or(Some(explain(error))),
                 }
@@ -63,6 +68,15 @@ impl Run<'_> {
             bail!(failure);
         }
         Ok(progress)
+    }
+
+    /// A write whose answer was lost has landed if the next plan has no more need of it.
+    pub(super) fn confirm(&mut self, next: &[Step]) {
+        for step in std::mem::take(&mut self.unconfirmed) {
+            if next.iter().all(|next| next.object != step.object) {
+                self.note(&step);
+            }
+        }
     }
 
     pub(super) fn note(&mut self, step: &Step) {

@@ -24,6 +24,7 @@ impl Run<'_> {
         let (mut well_since, mut passes) = (None, 0);
         loop {
             let (_, plan) = self.look(&mut first).await?;
+            self.confirm(&plan.steps);
             if let Some(step) = plan.steps.first() {
                 (well_since, passes) = (None, passes + 1);
                 match self.apply(&plan.steps).await? {

@@ -12,6 +12,7 @@ use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 
 use crate::cluster::Api;
 use crate::pki::{Span, Time};
+use crate::plan::Step;
 use crate::report::Report;
 use crate::spec::Spec;
 use crate::text::plain;
@@ -58,6 +59,7 @@ struct Run<'a> {
     spec: &'a Spec,
     report: Report,
     standing: Standing,
+    unconfirmed: Vec<Step>,
 }
 
 pub struct Outcome {
@@ -74,7 +76,13 @@ pub async fn run(job: &Job, config: kube::Config) -> Result<Outcome> {
     // As the first process of a container we get no default handlers.
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
 
-    let mut run = Run { api: &api, spec: &job.spec, report: Report::default(), standing: Standing::Working };
+    let mut run = Run {
+        api: &api,
+        spec: &job.spec,
+        report: Report::default(),
+        standing: Standing::Working,
+        unconfirmed: Vec::new(),
+    };
     run.report.dry_run = matches!(job.task, Task::Diagnose | Task::Watch | Task::Cleanup { dry_run: true });
     let stopped = |name| Some(Err(anyhow!("stopped by {name}. Nothing is lost: the next run finishes the work")));
     let result = tokio::select! {

@@ -1,1 +1,135 @@
+//! The way to the API server: kubeconfigs, credentials and proxies, over TLS and with no relay.
 
+use std::process::Command;
+
+use harness::certs::Draft;
+use harness::{App, Output, Proxy, Running, encode};
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+fn direct(app: &App, command: &str, edit: impl FnOnce(&mut Value), adjust: impl FnOnce(&mut Command)) -> Output {
+    let mut kubeconfig = app.kube.kubeconfig(&app.name);
+    edit(&mut kubeconfig);
+    Running::start(hookcert(), &format!("{command} {}", app.flags()), Some(kubeconfig), None, adjust).finish()
+}
+
+fn as_user(app: &App, user: Value) -> Output {
+    direct(app, "check --timeout 30s", |it| it["users"][0]["user"] = user, |_| {})
+}
+
+fn plugin(script: &str) -> Value {
+    json!({"exec": {
+        "apiVersion": "client.authentication.k8s.io/v1",
+        "command": "/bin/sh",
+        "args": ["-c", script],
+        "interactiveMode": "Never",
+    }})
+}
+
+#[test]
+fn a_kubeconfig_gives_the_server_and_the_namespace() {
+    let app = applied();
+    direct(&app, "ensure", |_| {}, |_| {}).succeeds();
+    app.assert_admits(&app.stored());
+
+    let second_context = |it: &mut Value| {
+        let mut other = it["contexts"][0].clone();
+        other["name"] = json!("other");
+        it["contexts"][0]["context"]["namespace"] = json!("default");
+        it["contexts"].as_array_mut().unwrap().push(other);
+    };
+    direct(&app, "check", second_context, |_| {}).exits(3);
+    direct(&app, "check --context other", second_context, |_| {}).succeeds();
+    direct(&app, &format!("check -n {}", app.name), second_context, |_| {}).succeeds();
+    direct(&app, "check --context nowhere", |_| {}, |_| {}).exits(1).says("no context named \"nowhere\"");
+    direct(&app, "check", |_| {}, |it| _ = it.env("KUBECONFIG", "absent:kubeconfig")).succeeds();
+    direct(&app, "check --kubeconfig kubeconfig", |_| {}, |it| _ = it.env("KUBECONFIG", "absent")).succeeds();
+}
+
+#[test]
+fn a_token_file_or_a_plugin_gives_the_credentials() {
+    let app = installed();
+    let file = file_with(&app.kube.token);
+    as_user(&app, json!({"tokenFile": file.path()})).succeeds();
+
+    let credential = json!({
+        "apiVersion": "client.authentication.k8s.io/v1",
+        "kind": "ExecCredential",
+        "status": {"token": app.kube.token},
+    });
+    as_user(&app, plugin(&format!("echo '{credential}'"))).succeeds();
+    as_user(&app, json!({"token": "wrong"})).exits(1).says("refused the credentials");
+
+    let failed = as_user(&app, plugin("printf 'hunter%s' 2; exit 1")).exits(1).says("Check that kubectl works");
+    assert!(!failed.stderr.contains("hunter2"), "{failed}");
+}
+
+#[test]
+fn a_kubeconfig_that_fails_to_load_is_an_error_even_in_a_pod() {
+    let in_pod = |it: &mut Command| _ = it.env("KUBERNETES_SERVICE_HOST", "127.0.0.1");
+    let run =
+        |flags: &str| Running::start(hookcert(), &format!("check --secret a {flags}"), None, None, in_pod).finish();
+    run("--kubeconfig absent").exits(1).says("cannot load the kubeconfig absent: No such file");
+
+    let broken = file_with("users:\n- name: a\n  user: {token: hunter2\nclusters: 1\n");
+    let output = run(&format!("--kubeconfig {}", broken.path().display())).exits(1).says("not a valid kubeconfig");
+    assert!(!output.stderr.contains("hunter2"), "{output}");
+
+    let report = offline("check --secret a -o json").exits(1).json();
+    assert_eq!(report["status"], "failed");
+    assert!(report["error"].as_str().unwrap().contains("Pass --kubeconfig"));
+}
+
+#[test]
+fn a_server_that_is_down_or_untrusted_is_named() {
+    let app = installed();
+    let with_cluster =
+        |cluster: Value| direct(&app, "ensure --timeout 2s", |it| it["clusters"][0]["cluster"] = cluster, |_| {});
+    // The app's own port, on an address where it does not listen.
+    let down = format!("127.0.0.2:{}", app.server.port());
+    with_cluster(json!({"server": format!("https://{down}"), "certificate-authority": app.kube.ca_file}))
+        .exits(1)
+        .says(&format!("timed out after 2s: cannot reach the API server at {down}"));
+
+    let stranger = encode(Draft::ca("stranger").self_signed().pem());
+    let untrusted = |it: &mut Value| {
+        it["clusters"][0]["cluster"] = json!({"server": app.kube.server, "certificate-authority-data": stranger})
+    };
+    direct(&app, "ensure", untrusted, |_| {}).exits(1).says("cannot trust the API server");
+}
+
+#[test]
+fn proxies_are_used_as_kubectl_uses_them() {
+    let (app, proxy) = (installed(), Proxy::start(&harness::ControlPlane::shared().kube));
+    let tunnels = |cluster: Value, variables: &[(&str, &str)]| {
+        let before = proxy.tunnels();
+        let edit = |it: &mut Value| {
+            cluster
+                .as_object()
+                .unwrap()
+                .iter()
+                .for_each(|(key, value)| it["clusters"][0]["cluster"][key] = value.clone())
+        };
+        direct(&app, "check", edit, |it| _ = it.envs(variables.iter().copied())).succeeds();
+        proxy.tunnels() - before
+    };
+    let variable = ("HTTPS_PROXY", &*proxy.url());
+    // 0.0.0.0 leads to loopback, but does not count as such.
+    let remote = json!({"server": app.kube.server.replace("127.0.0.1", "0.0.0.0"), "tls-server-name": "kubernetes"});
+    assert_eq!(tunnels(remote.clone(), &[]), 0);
+    assert_eq!(tunnels(remote.clone(), &[variable]), 1);
+    assert_eq!(tunnels(remote, &[variable, ("NO_PROXY", "example.com,0.0.0.0")]), 0);
+    assert_eq!(tunnels(json!({}), &[variable]), 0);
+    assert_eq!(tunnels(json!({"proxy-url": proxy.url()}), &[]), 1);
+}
+
+#[test]
+fn no_log_level_or_format_shows_a_key() {
+    let app = applied();
+    // `finish` looks for keys in every output.
+    let run = app.run("ensure --log-level trace --log-format json").succeeds().says("create Secret");
+    run.stderr.lines().for_each(|line| assert!(serde_json::from_str::<Value>(line).unwrap()["level"].is_string()));
+    app.run("rotate --log-level trace").succeeds().says("200 OK");
+    assert_eq!(app.run("rotate --log-level error").succeeds().stderr, "");
+}

@@ -1,1 +1,153 @@
+//! What `manifests` prints, as the API server takes it.
 
+use std::process::Command;
+
+use harness::certs::Draft;
+use harness::objects::object;
+use harness::{App, tools};
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+fn apply(app: &App, flags: &str) {
+    let yaml =
+        offline(&format!("manifests --image a:1 --hold 0s -n {} {} {flags}", app.name, app.flags())).succeeds().stdout;
+    let warn = json!({"metadata": {"labels": {"pod-security.kubernetes.io/warn": "restricted"}}});
+    app.kube.patch(&format!("/api/v1/namespaces/{}", app.name), warn);
+    let (kubeconfig, file) = (file_with(app.kube.kubeconfig(&app.name).to_string()), file_with(yaml));
+    let cache = tempfile::tempdir().unwrap();
+    let mut kubectl = Command::new(tools::program("kubectl"));
+    kubectl.env_clear().env("KUBECONFIG", kubeconfig.path()).env("HOME", cache.path());
+    tools::run(kubectl.args(["apply", "--validate=strict", "--warnings-as-errors", "-f"]).arg(file.path()));
+}
+
+/// Makes the Job's ServiceAccount the app's identity, and returns the Job's own command line.
+fn deploy(app: &mut App, flags: &str) -> String {
+    apply(app, flags);
+    app.run_as("tls-hookcert");
+    let arguments = job(app)["spec"]["template"]["spec"]["containers"][0]["args"].take();
+    serde_json::from_value::<Vec<String>>(arguments).unwrap().join(" ")
+}
+
+fn job(app: &App) -> Value {
+    app.kube.get(&format!("/apis/batch/v1/namespaces/{}/jobs/tls-hookcert", app.name))
+}
+
+/// The Job's arguments install and rotate, and no request is ever forbidden.
+fn assert_rights_suffice(app: &App, line: &str) {
+    for line in [line.into(), line.replacen("ensure", "rotate", 1)] {
+        let run = app.run_line(&line).succeeds();
+        assert!(run.requests.iter().all(|seen| seen.status != Some(403)), "{:?}", run.requests);
+        app.assert_admits(&app.stored());
+    }
+    app.run_line(line).is_quiet();
+}
+
+fn is_allowed(app: &App, method: &str, path: &str) -> bool {
+    !app.identity.request(method, path, &json!({})).is_err_and(|error| error.starts_with("403"))
+}
+
+#[test]
+fn the_rights_suffice_for_every_kind_of_target_and_reach_no_other() {
+    let mut app = applied();
+    app.add(&app.crd());
+    app.add(&app.api_service());
+    let line = deploy(&mut app, "--validity 90d --key-algorithm ecdsa-p384 --label a=b --overlap 1d --renew-before 9d");
+    assert_rights_suffice(&app, &line);
+    assert_eq!((events(&app).len(), &app.secret("tls")["metadata"]["labels"]["a"]), (2, &json!("b")));
+    assert_eq!(job(&app)["spec"]["ttlSecondsAfterFinished"], 0);
+
+    let configurations = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations";
+    assert!(is_allowed(&app, "GET", &app.secret_path("tls")));
+    for (method, path) in [
+        ("GET", app.secret_path("other")),
+        ("GET", app.secret_path("").trim_end_matches('/').into()),
+        ("DELETE", app.secret_path("tls")),
+        ("GET", configurations.into()),
+        ("PATCH", format!("{configurations}/other")),
+        ("GET", format!("/api/v1/namespaces/{}/services/webhook", app.name)),
+    ] {
+        assert!(!is_allowed(&app, method, &path), "{method} {path}");
+    }
+}
+
+#[test]
+fn a_selector_a_probe_a_restart_and_an_issuer_bring_their_own_rights() {
+    let (mut app, vault) = (applied(), bare());
+    put_pair(&vault, "root", &Draft::ca("company").self_signed().pair());
+    let crd = app.kube.create(&{
+        let mut crd = app.crd();
+        crd["metadata"]["labels"] = json!({"owner": app.name});
+        crd
+    });
+    let deployment = workload(&app, "Deployment");
+    let flags = format!(
+        "--selector owner={} --kinds crd --probe --service webhook --restart deployment/webhook --issuer-secret {}/root",
+        app.name, vault.name
+    );
+    let line = deploy(&mut app, &flags);
+    assert_rights_suffice(&app, &line);
+    assert_eq!(app.kube.get(&deployment)["metadata"]["generation"], 2);
+    harness::eventually("a conversion", || app.conversion());
+    assert!(!is_allowed(&app, "GET", "/apis/apiregistration.k8s.io/v1/apiservices"));
+    assert!(!is_allowed(&app, "PUT", &vault.secret_path("root")));
+    app.kube.delete(&crd);
+}
+
+#[test]
+fn shipped_secrets_need_no_right_to_create_and_survive_a_reapply() {
+    let mut app = applied();
+    let line = deploy(&mut app, "--ship-secrets");
+    assert_rights_suffice(&app, &line);
+    let secret = object("v1", "Secret", Some(&app.name), "other", json!({}));
+    let refusal = app.identity.request("POST", app.secret_path("").trim_end_matches('/'), &secret).unwrap_err();
+    assert!(refusal.starts_with("403"), "{refusal}");
+
+    apply(&app, "--ship-secrets");
+    app.run_line(&line).is_quiet();
+}
+
+#[test]
+fn inject_only_may_write_no_secret() {
+    let mut app = applied();
+    let ca = Draft::ca("theirs").self_signed();
+    let pair = Draft::leaf(&app.host()).signed_by(&ca).pair();
+    put_secret(&app, "tls", TLS, &[("tls.crt", &pair.cert), ("tls.key", &pair.key), ("ca.crt", &ca.pem())]);
+    let line = deploy(&mut app, "--inject-only");
+    app.run_line(&line).succeeds().writes(2);
+    app.assert_admits(&pair);
+    assert!(!is_allowed(&app, "PUT", &app.secret_path("tls")));
+}
+
+#[test]
+fn the_argo_cd_flavor_is_a_sync_hook_with_no_ttl() {
+    let app = applied();
+    apply(&app, "--flavor argocd --timeout 1m");
+    let job = job(&app);
+    assert_eq!(job["metadata"]["annotations"]["argocd.argoproj.io/hook"], "Sync");
+    assert_eq!(
+        (&job["spec"]["ttlSecondsAfterFinished"], &job["spec"]["activeDeadlineSeconds"]),
+        (&Value::Null, &json!(150))
+    );
+}
+
+#[test]
+fn the_committed_bundle_is_current() {
+    let bundle = std::fs::read_to_string(tools::repository().join("manifests/bundle.yaml")).unwrap();
+    let (header, yaml) = bundle.split_once('\n').unwrap();
+    let line = header.strip_prefix("# Generated by: hookcert ").unwrap();
+    let in_repository = |it: &mut Command| _ = it.current_dir(tools::repository());
+    let output = harness::Running::start(hookcert(), line, None, None, in_repository).finish().succeeds();
+    assert_eq!((&*output.stdout, &*output.stderr), (yaml, ""));
+    assert!(line.ends_with(env!("CARGO_PKG_VERSION")));
+    assert_eq!(documents(yaml).last().unwrap()["kind"], "Job");
+}
+
+#[test]
+fn a_long_or_dotted_secret_name_gives_valid_names() {
+    let app = bare();
+    let line = format!("manifests --image a:1 -n {} --service a --secret a.{}", app.name, "b".repeat(200));
+    for object in documents(&offline(&line).succeeds().stdout) {
+        app.kube.create(&object);
+    }
+}

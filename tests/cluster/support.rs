@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use harness::certs::{COMMON_NAME, DAY, Draft, Issued, ORGANIZATION, name};
 use harness::{App, ControlPlane, Output, Pair, Running, objects};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub const TLS: &str = "kubernetes.io/tls";
 /// What `Cg==` decodes to.
@@ -95,7 +95,25 @@ pub fn events(app: &App) -> Vec<Value> {
 /// Adds a configuration whose webhook also guards writes of Secrets in the app's namespace.
 pub fn guard_secrets(app: &App) {
     let mut configuration = app.configuration("Validating");
-    configuration["webhooks"][0]["rules"][0]["resources"] = serde_json::json!(["configmaps", "secrets"]);
-    configuration["webhooks"][0]["rules"][0]["operations"] = serde_json::json!(["CREATE", "UPDATE"]);
+    configuration["webhooks"][0]["rules"][0]["resources"] = json!(["configmaps", "secrets"]);
+    configuration["webhooks"][0]["rules"][0]["operations"] = json!(["CREATE", "UPDATE"]);
     app.add(&configuration);
+}
+
+pub fn file_with(content: impl AsRef<[u8]>) -> tempfile::NamedTempFile {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, content).unwrap();
+    file
+}
+
+/// A Deployment, StatefulSet or DaemonSet named `webhook`. Returns its path.
+pub fn workload(app: &App, kind: &str) -> String {
+    let labels = json!({"app": "webhook"});
+    let template = json!({"metadata": {"labels": labels}, "spec": {"containers": [{"name": "a", "image": "a"}]}});
+    let spec = json!({"spec": {"selector": {"matchLabels": labels}, "template": template}});
+    app.kube.create(&objects::object("apps/v1", kind, Some(&app.name), "webhook", spec))
+}
+
+pub fn documents(yaml: &str) -> Vec<Value> {
+    serde_saphyr::from_multiple(yaml).unwrap()
 }

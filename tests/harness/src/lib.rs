@@ -9,6 +9,7 @@ pub mod keys;
 mod kube;
 pub mod objects;
 mod plane;
+mod proxy;
 mod relay;
 mod server;
 pub mod tools;
@@ -19,6 +20,7 @@ pub use app::App;
 pub use command::{Output, Running};
 pub use kube::{Kube, decode, encode};
 pub use plane::ControlPlane;
+pub use proxy::Proxy;
 pub use relay::{Fault, Relay, Seen};
 pub use server::{Pair, Server};
 
