@@ -40,6 +40,7 @@ spec:
             tcpSocket: {port: 8443}
             periodSeconds: 2
           resources:
+            requests: {cpu: 10m, memory: 16Mi}
             limits: {cpu: 200m, memory: 64Mi}
           securityContext:
             allowPrivilegeEscalation: false

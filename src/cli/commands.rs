@@ -24,7 +24,7 @@ Exit codes: 0 well, 1 failed, 2 bad usage, 3 (check) ensure would write or wait.
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
-    /// [default: KUBECONFIG, else ~/.kube/config, else the pod's ServiceAccount]
+    /// The kubeconfig to use [default: KUBECONFIG, else ~/.kube/config, else the pod's ServiceAccount]
     #[arg(long, global = true, value_name = "FILE", value_parser = clap::builder::OsStringValueParser::new(), help_heading = GLOBAL)]
     kubeconfig: Option<std::ffi::OsString>,
     /// The kubeconfig's context to use
@@ -33,7 +33,7 @@ pub struct Cli {
     /// How much to log on stderr
     #[arg(long, global = true, value_name = "LEVEL", default_value = "info", ignore_case = true, help_heading = GLOBAL)]
     pub log_level: LogLevel,
-    /// [default: text; json for create and patch]
+    /// The form of the logs [default: text; json for create and patch]
     #[arg(long, global = true, value_name = "FORMAT", help_heading = GLOBAL)]
     pub log_format: Option<LogFormat>,
 }

@@ -26,7 +26,7 @@ spec:
           image: {{ quote .Values.image }}
           args: [{{ if not .Values.reloads }}--no-reload{{ end }}]
           readinessProbe: {tcpSocket: {port: 8443}, periodSeconds: 2}
-          resources: {limits: {cpu: 200m, memory: 64Mi}}
+          resources: {requests: {cpu: 10m, memory: 16Mi}, limits: {cpu: 200m, memory: 64Mi}}
           securityContext: {allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}}
           volumeMounts: [{name: tls, mountPath: /tls, readOnly: true}]
       volumes: [{name: tls, secret: {secretName: {{ $name }}-tls}}]

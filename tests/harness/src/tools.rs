@@ -97,9 +97,14 @@ pub fn build(command: &str, arguments: &[&str]) -> PathBuf {
     run(cargo.stderr(Stdio::inherit())).lines().rev().find_map(executable).unwrap()
 }
 
-/// hookcert as the Dockerfile's `build` stage makes it, by that stage's own command.
+/// hookcert as it is in the image.
 pub fn release_build() -> PathBuf {
-    let dockerfile = std::fs::read_to_string(repository().join("Dockerfile")).unwrap();
+    build_stage(&repository().join("Dockerfile"))
+}
+
+/// What a Dockerfile's `build` stage makes, by that stage's own command.
+pub fn build_stage(dockerfile: &Path) -> PathBuf {
+    let dockerfile = std::fs::read_to_string(dockerfile).unwrap();
     let command = dockerfile.lines().find_map(|line| line.strip_prefix("RUN cargo ")).unwrap();
     let words: Vec<_> = command.split_whitespace().collect();
     build(words[0], &words[1..])

@@ -1,0 +1,127 @@
+//! One test's namespace: `restricted`, with a quota, and home to the example webhook.
+
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+
+use harness::objects::object;
+use harness::{eventually, until};
+use serde_json::{Value, json};
+
+use crate::node::Node;
+
+pub struct Site {
+    pub name: String,
+    pub node: &'static Node,
+    jobs: AtomicUsize,
+}
+
+impl Site {
+    pub fn new(name: &str) -> Self {
+        let site = Self { name: name.into(), node: Node::shared(), jobs: AtomicUsize::new(0) };
+        site.kubectl(&format!("create namespace {name}"));
+        site.kubectl(&format!("label namespace {name} pod-security.kubernetes.io/enforce=restricted"));
+        site.kubectl("create quota quota --hard requests.cpu=2,requests.memory=1Gi,limits.cpu=4,limits.memory=1Gi");
+        until("the quota", || site.get("quota/quota")["status"]["used"].is_object());
+        site
+    }
+
+    fn try_kubectl(&self, line: &str, input: &str) -> Result<(String, String), String> {
+        self.node.run(&self.node.kubectl, &format!("--namespace {} {line}", self.name), input)
+    }
+
+    #[track_caller]
+    pub fn kubectl(&self, line: &str) -> String {
+        self.try_kubectl(line, "").unwrap().0
+    }
+
+    #[track_caller]
+    pub fn hookcert(&self, line: &str, input: &str) -> String {
+        self.node.run(&self.node.hookcert, &format!("{line} --namespace {}", self.name), input).unwrap().0
+    }
+
+    pub fn apply(&self, flags: &str, yaml: &str) -> Result<String, String> {
+        Ok(self.try_kubectl(&format!("apply --validate=strict {flags} -f -"), yaml)?.0)
+    }
+
+    #[track_caller]
+    pub fn get(&self, object: &str) -> Value {
+        serde_json::from_str(&self.kubectl(&format!("get -o json {object}"))).unwrap()
+    }
+
+    /// One real admission request, which must have reached the example webhook.
+    pub fn request(&self) -> Result<(), String> {
+        let labels = json!({"metadata": {"labels": {"shop.example/checked": "true"}}});
+        let line = format!("create --raw /api/v1/namespaces/{}/configmaps?dryRun=All -f -", self.name);
+        let (_, warnings) = self.try_kubectl(&line, &object("v1", "ConfigMap", None, "probe", labels).to_string())?;
+        warnings.contains("checked by the example webhook").then_some(()).ok_or("no webhook was called".into())
+    }
+
+    /// Waits until the configuration holds a CA again, and a request goes through.
+    #[track_caller]
+    pub fn await_admission(&self, configuration: &str) {
+        until("a CA in the bundle", || {
+            let configuration = self.get(&format!("validatingwebhookconfiguration/{configuration}"));
+            harness::decode(&configuration["webhooks"][0]["clientConfig"]["caBundle"]).contains("CERTIFICATE")
+        });
+        eventually("an admitted request", || self.request());
+    }
+
+    /// Sends requests without pause while `work` runs. None may fail.
+    pub fn under_requests(&self, work: impl FnOnce() + Send) {
+        let has_begun = AtomicBool::new(false);
+        std::thread::scope(|scope| {
+            let worker = scope.spawn(|| {
+                until("a first request", || has_begun.load(Ordering::SeqCst));
+                work();
+            });
+            while !worker.is_finished() {
+                let answer = self.request();
+                has_begun.store(true, Ordering::SeqCst);
+                assert_eq!(answer, Ok(()));
+            }
+        });
+        assert_eq!(self.request(), Ok(()));
+    }
+
+    #[track_caller]
+    pub fn await_absence(&self, object: &str) {
+        until(&format!("{object} to go"), || self.kubectl(&format!("get --ignore-not-found {object}")).is_empty());
+    }
+
+    #[track_caller]
+    pub fn leaf(&self, secret: &str) -> String {
+        harness::decode(&self.get(&format!("secret/{secret}"))["data"]["tls.crt"])
+    }
+
+    /// Runs the CronJob now, and returns how its first pod ended, and that pod's log.
+    pub fn run_cron_job(&self, name: &str) -> (Value, String) {
+        let job = format!("now-{}", self.jobs.fetch_add(1, Ordering::SeqCst));
+        self.kubectl(&format!("create job {job} --from cronjob/{name}"));
+        let (pod, end) = eventually("the CronJob's pod to end", || {
+            let pod =
+                self.get(&format!("pods --sort-by metadata.creationTimestamp -l job-name={job}"))["items"][0].take();
+            let end = pod["status"]["containerStatuses"][0]["state"]["terminated"].clone();
+            if end.is_null() { Err(pod["status"].to_string()) } else { Ok((pod["metadata"]["name"].clone(), end)) }
+        });
+        let log = self.kubectl(&format!("logs {}", pod.as_str().unwrap()));
+        self.kubectl(&format!("delete job {job}"));
+        (end, log)
+    }
+
+    /// What `check --probe` says of each pod: its reason, or null if it serves the stored leaf.
+    pub fn probe(&self, flags: &str) -> Vec<Value> {
+        let report: Value =
+            serde_json::from_str(&self.hookcert(&format!("check --probe -o json {flags}"), "")).unwrap();
+        let pods = report["objects"].as_array().unwrap().iter().filter(|object| object["kind"] == "Pod");
+        pods.map(|pod| pod["reason"].clone()).collect()
+    }
+}
+
+impl Drop for Site {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            let state = self.try_kubectl("get pods,jobs,secrets,events", "");
+            println!("{}", state.map_or_else(|error| error, |(table, _)| table));
+        }
+        let _ = self.try_kubectl(&format!("delete namespace {} --wait=false", self.name), "");
+    }
+}
