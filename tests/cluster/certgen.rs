@@ -170,7 +170,7 @@ fn the_originals_secret_is_left_as_it_is_and_ensure_adopts_it() {
 
 #[test]
 fn a_broken_secret_is_repaired_or_the_missing_right_is_named() {
-    let breaks: [(fn(&App), &str); 4] = [
+    let breaks: [(fn(&App), _); 4] = [
         (|app| drop(put_original(app, |it| it.life = (-2 * DAY, -DAY))), "expired"),
         (|app| drop(put_original(app, |it| it.names = vec!["webhook".into()])), "lacks the name"),
         (|app| put_secret(app, "tls", "Opaque", &[]), "no certificate"),

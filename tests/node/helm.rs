@@ -58,10 +58,10 @@ fn life_cycle(name: &str, version: &str, values: &str, full_name: &str, before_u
     // The test starts the CronJob itself.
     let flags = format!("--wait --set hookcert.cronJob.schedule=@yearly,{values}");
     let mut leaves = Vec::new();
-    for step in [
-        format!("install NAME CHART {flags}"),
-        format!("upgrade NAME CHART {flags},hookcert.validity=90d"),
-        "rollback NAME 1 --wait".into(),
+    for (step, revision) in [
+        (format!("install NAME CHART {flags}"), 1),
+        (format!("upgrade NAME CHART {flags},hookcert.validity=90d"), 2),
+        ("rollback NAME 1 --wait".into(), 1),
     ] {
         if !leaves.is_empty() {
             let wipe = json!([{"op": "remove", "path": "/webhooks/0/clientConfig/caBundle"}]);
@@ -71,10 +71,7 @@ fn life_cycle(name: &str, version: &str, values: &str, full_name: &str, before_u
         release.helm(&step);
         site.await_admission(full_name);
         if values.contains("mode=job") {
-            site.kubectl(&format!(
-                "wait --timeout 3m --for condition=Complete job/{secret}-hookcert-{}",
-                leaves.len() + 1
-            ));
+            site.kubectl(&format!("wait --timeout 3m --for condition=Complete job/{secret}-hookcert-{revision}"));
         }
         let (end, log) = site.run_cron_job(&format!("{secret}-hookcert"));
         assert!(end["exitCode"] == 0 && log.contains("0 changes"), "{log}");
