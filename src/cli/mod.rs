@@ -11,7 +11,7 @@ use std::fmt;
 use std::io::{ErrorKind, Write};
 
 use anyhow::{Context, Result};
-use clap::{CommandFactory, Parser};
+use clap::{CommandFactory, FromArgMatches};
 
 use self::commands::{Cli, Command};
 use self::logging::LogFormat;
@@ -51,10 +51,11 @@ impl fmt::Display for Usage {
 impl std::error::Error for Usage {}
 
 pub fn main(arguments: Vec<OsString>) -> Exit {
-    let is_drop_in = is_drop_in(&arguments);
+    let grammar = Cli::command();
+    let is_drop_in = is_drop_in(&grammar, &arguments);
     // kube-webhook-certgen has one code for every error.
     let bad_usage = if is_drop_in { Exit::Failed } else { Exit::Usage };
-    let cli = match Cli::try_parse_from(arguments) {
+    let cli = match grammar.try_get_matches_from(arguments).and_then(|matches| Cli::from_arg_matches(&matches)) {
         Ok(cli) => cli,
         Err(error) => return explain_parse_error(&error, bad_usage),
     };
@@ -66,9 +67,8 @@ pub fn main(arguments: Vec<OsString>) -> Exit {
 }
 
 /// Goes by the first word that is a command's name, since the line may not parse.
-fn is_drop_in(arguments: &[OsString]) -> bool {
-    let cli = Cli::command();
-    let command = arguments.iter().skip(1).find_map(|word| cli.find_subcommand(word));
+fn is_drop_in(grammar: &clap::Command, arguments: &[OsString]) -> bool {
+    let command = arguments.iter().skip(1).find_map(|word| grammar.find_subcommand(word));
     command.is_some_and(|command| ["create", "patch", "version"].contains(&command.get_name()))
 }
 

@@ -29,7 +29,7 @@ impl Authority {
         let mut authority = Self { cert, parents: Vec::new(), key: Arc::new(key) };
         while authority.parents.len() < MAX_DEPTH {
             let top = authority.root();
-            let is_parent = |cert: &&Cert| top.is_issued_by(cert) && authority.path().all(|known| known != *cert);
+            let is_parent = |cert: &&Cert| authority.path().all(|known| known != *cert) && top.is_issued_by(cert);
             match certs.iter().find(is_parent) {
                 Some(parent) if !top.is_issued_by(top) => authority.parents.push(parent.clone()),
                 _ => break,

@@ -68,10 +68,10 @@ impl Facts<'_> {
 
     fn is_ca_to_go(&self, ca: &Cert) -> bool {
         let was_stored = self.first.ca.as_ref() == Some(ca);
-        let signed_first_leaf = self.first.leaf.as_ref().map(|leaf| leaf.is_issued_by(ca));
+        let signed_first_leaf = || self.first.leaf.as_ref().map(|leaf| leaf.is_issued_by(ca));
         match self.spec.goal {
-            Goal::RotateCa => signed_first_leaf.unwrap_or(was_stored),
-            Goal::Revoke => was_stored || signed_first_leaf == Some(true),
+            Goal::RotateCa => signed_first_leaf().unwrap_or(was_stored),
+            Goal::Revoke => was_stored || signed_first_leaf() == Some(true),
             _ => false,
         }
     }

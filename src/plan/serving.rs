@@ -1,7 +1,7 @@
 //! Reading the serving Secret, whoever wrote it, and judging its leaf.
 
 use super::selection::Selection;
-use super::{Finding, Secret};
+use super::{Finding, Secret, distinct};
 use crate::pki::{self, Cert, Chain, Flaw, Time, pem};
 use crate::spec::{Goal, Spec};
 
@@ -86,7 +86,7 @@ impl<'a> Serving<'a> {
             None => Err(Finding::Absent),
             Some(secret) if !secret.has(&keys.cert) && !secret.has(&keys.key) => Err(Finding::Empty),
             Some(secret) => {
-                let known: Vec<Cert> = recorded.iter().chain(root).cloned().collect();
+                let known = distinct(recorded.iter().chain(root));
                 judge(secret, &keys, selection, &known, now).map_err(Finding::Flawed)
             }
         };
