@@ -105,7 +105,12 @@ impl Api {
     pub async fn connect(config: kube::Config, deadline: Duration) -> anyhow::Result<Self> {
         let url = &config.cluster_url;
         let server = format!("{}:{}", url.host().unwrap_or_default(), url.port_u16().unwrap_or(443));
-        let client = tokio::task::spawn_blocking(|| super::connect::client(config)).await?;
+        // A credential plugin blocks, and must not hold up the deadline. Without one, a thread only costs time.
+        let client = if config.auth_info.exec.is_some() || config.auth_info.auth_provider.is_some() {
+            tokio::task::spawn_blocking(|| super::connect::client(config)).await?
+        } else {
+            super::connect::client(config)
+        };
         Ok(Self {
             client: client.map_err(|error| error::bad_credentials(&error))?,
             server,
