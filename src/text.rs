@@ -2,6 +2,8 @@
 
 use std::fmt::Display;
 
+use aws_lc_rs::digest::{SHA256, digest};
+
 /// Whether it could move the cursor, start a line or reorder one.
 pub fn is_unprintable(character: char) -> bool {
     character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
@@ -37,4 +39,9 @@ pub fn count(number: usize, noun: &str) -> String {
 /// At most `bytes` long, cut between characters.
 pub fn shorten(text: &str, bytes: usize) -> &str {
     &text[..text.floor_char_boundary(bytes)]
+}
+
+/// The start of the SHA-256. Names and annotations in clusters hold it, so it must never change.
+pub fn hash(text: &str) -> u32 {
+    digest(&SHA256, text.as_bytes()).as_ref().iter().take(4).fold(0, |hash, &byte| hash << 8 | u32::from(byte))
 }

@@ -27,7 +27,7 @@ impl Api {
         let mut observed = Observed::default();
         (observed.targets, observed.absent) = self.read_targets(spec).await?;
         for id in &spec.restart {
-            observed.workloads.push((id.clone(), self.read_workload(&spec.secret.namespace, id).await?));
+            observed.workloads.push((id.clone(), self.read_workload(&spec.secret, id).await?));
         }
         observed.serving = self.read_secret(&spec.secret).await?;
         if let Some(id) = spec.signer.secret() {
@@ -40,7 +40,7 @@ impl Api {
         match write {
             Write::Target(injection) => self.inject(injection, spec.prefers_update).await,
             Write::Secret(write) => self.write_secret(write).await,
-            Write::Workload(restart) => self.restart(&spec.secret.namespace, restart).await,
+            Write::Workload(restart) => self.restart(&spec.secret, restart).await,
         }
     }
 }

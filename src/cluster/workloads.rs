@@ -6,8 +6,9 @@ use serde_json::{Value, json};
 use super::api::{Address, Verb};
 use super::wire::Metadata;
 use super::{Api, ApiError};
-use crate::plan::{ROLLED_FOR, Restart, Workload};
-use crate::spec::WorkloadId;
+use crate::plan::{Restart, Workload};
+use crate::spec::{Namespaced, WorkloadId};
+use crate::text::hash;
 
 #[derive(Deserialize)]
 struct WireWorkload {
@@ -17,26 +18,35 @@ struct WireWorkload {
     status: Value,
 }
 
-fn address<'a>(namespace: &'a str, id: &'a WorkloadId) -> Address<'a> {
-    Address { resource: id.resource, namespace: Some(namespace), name: &id.name }
+/// On a pod template: the fingerprint of the leaf that it was rolled for. A workload may mount several Secrets.
+fn rolled_for(secret: &Namespaced) -> String {
+    format!("hookcert/leaf-{:08x}", hash(&secret.name))
+}
+
+fn address<'a>(secret: &'a Namespaced, id: &'a WorkloadId) -> Address<'a> {
+    Address { resource: id.resource, namespace: Some(&secret.namespace), name: &id.name }
 }
 
 impl Api {
-    pub(super) async fn read_workload(&self, namespace: &str, id: &WorkloadId) -> Result<Option<Workload>, ApiError> {
-        let workload = self.get(address(namespace, id)).await?;
+    pub(super) async fn read_workload(
+        &self,
+        secret: &Namespaced,
+        id: &WorkloadId,
+    ) -> Result<Option<Workload>, ApiError> {
+        let workload = self.get(address(secret, id)).await?;
         Ok(workload.map(|WireWorkload { metadata, spec, status }| Workload {
             created: metadata.created(),
             version: metadata.resource_version,
             has_ready_pods: ["readyReplicas", "numberReady"].iter().any(|field| status[field].as_u64() > Some(0)),
-            rolled_for: spec["template"]["metadata"]["annotations"][ROLLED_FOR].as_str().map(String::from),
+            rolled_for: spec["template"]["metadata"]["annotations"][rolled_for(secret)].as_str().map(String::from),
         }))
     }
 
-    pub(super) async fn restart(&self, namespace: &str, restart: &Restart) -> Result<(), ApiError> {
+    pub(super) async fn restart(&self, secret: &Namespaced, restart: &Restart) -> Result<(), ApiError> {
         let patch = json!({
             "metadata": {"resourceVersion": restart.version},
-            "spec": {"template": {"metadata": {"annotations": {ROLLED_FOR: restart.fingerprint}}}},
+            "spec": {"template": {"metadata": {"annotations": {rolled_for(secret): restart.fingerprint}}}},
         });
-        self.send(Verb::MergePatch, address(namespace, &restart.workload), &patch).await
+        self.send(Verb::MergePatch, address(secret, &restart.workload), &patch).await
     }
 }

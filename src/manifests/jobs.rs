@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{Flavor, Install, hash};
+use super::{Flavor, Install};
+use crate::text::hash;
 
 impl Install {
     pub(super) fn job(&self) -> Value {

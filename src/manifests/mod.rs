@@ -9,7 +9,6 @@ mod jobs;
 mod rbac;
 
 use anyhow::Result;
-use aws_lc_rs::digest::{SHA256, digest};
 use serde_json::{Value, json};
 
 pub use discover::{Found, Given};
@@ -17,7 +16,7 @@ pub use input::Input;
 
 use crate::pki::Span;
 use crate::spec::{Signer, Spec};
-use crate::text::shorten;
+use crate::text::{hash, shorten};
 
 /// The CronJob controller needs the rest of 63 characters for its Jobs.
 pub const MAX_NAME: usize = 52;
@@ -37,11 +36,6 @@ pub struct Install {
     pub ships_secrets: bool,
     pub hold: Span,
     pub timeout: Span,
-}
-
-/// Stable from one release to the next, so that a manifest printed again does not change.
-fn hash(text: &str) -> u32 {
-    digest(&SHA256, text.as_bytes()).as_ref().iter().take(4).fold(0, |hash, &byte| hash << 8 | u32::from(byte))
 }
 
 pub fn default_name(secret: &str) -> String {
@@ -84,12 +78,12 @@ impl Install {
         object
     }
 
-    /// Opaque and with no `data` at all: a TLS Secret must list its keys, which each apply would empty.
+    /// With no `data`, which each apply would empty, and no `type`, which an existing Secret cannot change.
     fn empty_secrets(&self) -> Vec<Value> {
         let ca = if let Signer::Own(ca) = &self.spec.signer { Some(ca) } else { None };
         let shipped = [&self.spec.secret].into_iter().chain(ca).filter(|_| self.ships_secrets);
         let secret = |id: &crate::spec::Namespaced| {
-            let mut secret = self.object("v1", "Secret", Some(&id.namespace), &id.name, json!({"type": "Opaque"}));
+            let mut secret = self.object("v1", "Secret", Some(&id.namespace), &id.name, json!({}));
             self.spec.labels.iter().for_each(|(key, value)| secret["metadata"]["labels"][key] = json!(value));
             secret
         };

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::Install;
+use crate::pki::Host;
 use crate::spec::{Resource, Signer};
 
 const RBAC: &str = "rbac.authorization.k8s.io";
@@ -34,6 +35,13 @@ impl<'a> Rules<'a> {
             }
         }
     }
+}
+
+/// The namespace and the name of a host `NAME.NS.svc`, with no name for a wildcard.
+fn service_of(host: &Host) -> Option<(Option<&str>, Option<&str>)> {
+    let Host::Dns(host) = host else { return None };
+    let (name, namespace) = host.strip_suffix(".svc")?.split_once('.')?;
+    (!namespace.contains('.')).then_some((Some(namespace), (name != "*").then_some(name)))
 }
 
 impl Install {
@@ -70,7 +78,8 @@ impl Install {
         if spec.probe {
             let named = spec.services.iter().map(|service| (Some(&*service.namespace), Some(&*service.name)));
             // With no name given, the targets will name a Service, most likely beside the Secret.
-            for (namespace, name) in named.chain((!spec.names_hosts()).then_some((home, None))) {
+            let unnamed = (!spec.names_hosts()).then_some((home, None));
+            for (namespace, name) in named.chain(spec.hosts.iter().filter_map(service_of)).chain(unnamed) {
                 rules.grant(namespace, Resource::SERVICE, name, &["get"]);
                 rules.grant(namespace, Resource::ENDPOINT_SLICE, None, &["list"]);
             }

@@ -75,7 +75,12 @@ impl Facts<'_> {
             plan.assess(Object::target(id), state, Some(Finding::Absent));
         }
         if let Some(selector) = self.spec.selector.as_ref().filter(|_| self.observed.targets.is_empty()) {
-            plan.warnings.push(format!("no target has the labels {}", selector.labels));
+            if self.spec.goal == Goal::Gate {
+                let object = Object { kind: "Selector", namespace: None, name: selector.labels.clone() };
+                plan.assess(object, state, Some(Finding::Absent));
+            } else {
+                plan.warnings.push(format!("no target has the labels {}", selector.labels));
+            }
         }
     }
 
@@ -84,6 +89,21 @@ impl Facts<'_> {
         let mut warn = |text: String| plan.warnings.push(format!("Secret {}: {text}", self.spec.secret));
         if let Some(what) = leaf.chain.unchecked {
             warn(format!("hookcert cannot check {what}, and takes the certificate as good"));
+        }
+        let keys = &self.serving.keys;
+        match self.signing {
+            Signing::Nobody if leaf.chain.anchor == leaf.cert && !leaf.cert.is_issued_by(&leaf.cert) => warn(format!(
+                "its CA is nowhere to be found, so the leaf itself is trusted, and the next one will not be. Have its \
+                 issuer add the CA as {}",
+                keys.ca
+            )),
+            Signing::Own(..) | Signing::Issuer(..) if self.spec.keys.cert.is_none() && !keys.are_usual() => {
+                warn(format!(
+                    "if it is lost, it comes back with other key names. Pass --cert-name {} --key-name {} --ca-name {}",
+                    keys.cert, keys.key, keys.ca
+                ))
+            }
+            _ => {}
         }
         if self.is_old(leaf) && due.postponed.is_none() {
             let remedy = match self.signing {

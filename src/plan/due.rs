@@ -45,8 +45,8 @@ impl Facts<'_> {
     }
 
     fn hold(&self, leaf: &Leaf) -> Option<Hold> {
-        let passed_over = self.selection.others_served_by(&leaf.cert).next();
-        if self.spec.names_targets() { passed_over.cloned().map(Hold::PassedOver) } else { Some(Hold::NoTargets) }
+        let passed_over = self.selection.others_served_by(&leaf.cert).next().cloned().map(Hold::PassedOver);
+        passed_over.or(self.selection.entries().next().is_none().then_some(Hold::NoTargets))
     }
 
     /// Why our own CA should not sign another leaf.

@@ -26,7 +26,6 @@ use std::collections::HashSet;
 pub use finding::{Assessment, Finding, Object, State};
 pub use observed::{Bundle, Entry, Observed, Secret, Target, Workload};
 pub use refusal::Refusal;
-pub use restart::ROLLED_FOR;
 pub use sighting::Sighting;
 pub use step::{Action, Injection, Restart, SecretWrite, Step, Write};
 

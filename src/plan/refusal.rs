@@ -74,7 +74,10 @@ impl fmt::Display for Refusal {
                 write!(f, "Secret {secret} needs a new CA ({finding}), but its leaf works and ")?;
                 match hold {
                     Hold::NoTargets => {
-                        write!(f, "no target is named, so nothing would trust that CA. Name the targets")
+                        write!(
+                            f,
+                            "no target that calls it was found, so nothing would trust that CA. Check the targets' names"
+                        )
                     }
                     Hold::PassedOver(host) => write!(
                         f,

@@ -12,8 +12,6 @@ use crate::spec::Namespaced;
 
 /// On the serving Secret: the fingerprint of a leaf that took the place of another.
 pub const REPLACED: &str = "hookcert/replacement";
-/// On a pod template: the fingerprint of the leaf that it was rolled for.
-pub const ROLLED_FOR: &str = "hookcert/leaf";
 
 impl Facts<'_> {
     /// Whether pods may hold an earlier leaf than the one about to be stored.

@@ -48,6 +48,11 @@ impl Keys {
         }
     }
 
+    /// Whether a server finds its pair where a new Secret would have it.
+    pub fn are_usual(&self) -> bool {
+        self.cert == LAYOUTS[0][0]
+    }
+
     /// The first certificate, usable or not.
     pub fn stored_leaf(&self, secret: Option<&Secret>) -> Option<Cert> {
         pem::chain(secret?.get(&self.cert)).ok().map(|(leaf, _)| leaf)
@@ -101,8 +106,10 @@ fn judge(secret: &Secret, keys: &Keys, selection: &Selection, known: &[Cert], no
     let verify = |roots: &[Cert]| pki::verify(&cert, &intermediates, roots, now);
     let chain = verify(known).or_else(|own| match (own, verify(&selection.trusted())) {
         (_, Ok(chain)) => Ok(chain),
-        // Its CA is lost. The API server takes the leaf itself as an anchor.
-        (Flaw::UnknownAuthority, Err(Flaw::UnknownAuthority)) => verify(std::slice::from_ref(&cert)),
+        // Its CA may follow it in the same file. If not, the API server takes the leaf itself as an anchor.
+        (Flaw::UnknownAuthority, Err(Flaw::UnknownAuthority)) => {
+            verify(&intermediates).or_else(|_| verify(std::slice::from_ref(&cert)))
+        }
         (Flaw::UnknownAuthority, Err(flaw)) | (flaw, Err(_)) => Err(flaw),
     })?;
 

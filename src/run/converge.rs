@@ -27,6 +27,9 @@ impl Run<'_> {
             self.confirm(&plan.steps);
             if let Some(step) = plan.steps.first() {
                 (well_since, passes) = (None, passes + 1);
+                if matches!(self.standing, Standing::Holding) {
+                    self.standing = Standing::Working;
+                }
                 match self.apply(&plan.steps).await? {
                     Progress::Blocked(cause) => self.stuck(cause),
                     _ if passes > USUAL_PASSES => self.stuck(format!(

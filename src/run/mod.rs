@@ -14,7 +14,7 @@ use crate::cluster::Api;
 use crate::pki::{Span, Time};
 use crate::plan::Step;
 use crate::report::Report;
-use crate::spec::Spec;
+use crate::spec::{Goal, Spec};
 use crate::text::plain;
 
 const EVENT_TIME_LIMIT: Duration = Duration::from_secs(2);
@@ -84,7 +84,7 @@ pub async fn run(job: &Job, config: kube::Config) -> Result<Outcome> {
         unconfirmed: Vec::new(),
     };
     run.report.dry_run = matches!(job.task, Task::Diagnose | Task::Watch | Task::Cleanup { dry_run: true });
-    let stopped = |name| Some(Err(anyhow!("stopped by {name}. Nothing is lost: the next run finishes the work")));
+    let stopped = |name| Some(Err(anyhow!("stopped by {name}. Nothing is lost: run the same command again")));
     let result = tokio::select! {
         result = run.perform(job.task) => Some(result),
         () = sleep_until(deadline) => None,
@@ -94,7 +94,13 @@ pub async fn run(job: &Job, config: kube::Config) -> Result<Outcome> {
     let gave_up_waiting = result.is_none() && api.trouble().is_none() && matches!(run.standing, Standing::Stuck(_));
     let result = result.unwrap_or_else(|| run.at_deadline(job.timeout));
     let mut report = run.report;
-    report.error = result.err().map(|error| format!("{error:#}"));
+    // Any other run would finish the rotation, and keep the old CA.
+    let caution = if job.spec.goal == Goal::Revoke {
+        ". The old CA may still be trusted until `rotate --revoke` succeeds"
+    } else {
+        ""
+    };
+    report.error = result.err().map(|error| format!("{error:#}{caution}"));
 
     // A cleanup that went well leaves nothing behind, not even an Event.
     let is_news = report.error.is_some() || !matches!(job.task, Task::Cleanup { .. });

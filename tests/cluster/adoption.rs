@@ -25,7 +25,7 @@ fn adopts(secret_type: &str, keys: &[&str], kind: KeyKind, encode: fn(&Key) -> S
     app.run("ensure").succeeds().writes(writes);
     app.set_bundles(PLACEHOLDER);
     app.run("ensure").succeeds().writes(2);
-    app.run("ensure").is_quiet();
+    assert_eq!(app.run("ensure").is_quiet().stderr.contains("Pass --cert-name"), keys[0] != "tls.crt");
     assert_eq!((stored(), app.kube.find(&app.secret_path("tls-ca"))), (old.clone(), None));
     app.assert_admits(&old);
 
@@ -130,4 +130,19 @@ fn a_ca_name_that_is_taken_is_never_written() {
     app.run_line("ensure --secret tls-ca --service another").succeeds();
     refuses();
     app.run("ensure --ca-secret free").succeeds();
+}
+
+#[test]
+fn a_ca_that_follows_the_leaf_is_injected_and_a_pinned_leaf_draws_a_warning() {
+    let (app, ca) = (applied(), Draft::ca("theirs").self_signed());
+    let leaf = || Draft::leaf(&app.host()).signed_by(&ca).pair();
+    put_pair(&app, "tls", &leaf());
+    app.run("ensure --inject-only").succeeds().says("the next one will not be");
+
+    app.set_bundles("");
+    let mut with_chain = leaf();
+    with_chain.cert += &ca.pem();
+    put_pair(&app, "tls", &with_chain);
+    app.run("ensure --inject-only").succeeds();
+    app.assert_admits(&leaf());
 }

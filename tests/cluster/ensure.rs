@@ -194,6 +194,27 @@ fn a_hold_repairs_a_bundle_that_an_apply_wipes_meanwhile() {
 }
 
 #[test]
+fn a_hold_fails_if_the_deadline_comes_in_the_middle_of_a_repair() {
+    let app = std::sync::Arc::new(applied());
+    app.add(&app.crd());
+    app.run("ensure").succeeds();
+    let other = app.clone();
+    // After one good pass, the repair outlasts the deadline, though no request outlasts its own limit.
+    let run = app.start("ensure --hold 2s --timeout 3s", move |seen, earlier| {
+        if earlier.len() == 5 {
+            other.set_bundles(Draft::ca("stale").self_signed().pem());
+            other.kube.delete(&other.secret_path("tls"));
+        } else if seen.path.ends_with("/secrets") {
+            return Fault::Silence;
+        } else if seen.is_write() {
+            std::thread::sleep(std::time::Duration::from_millis(500));
+        }
+        Fault::None
+    });
+    run.finish().exits(1).says("timed out");
+}
+
+#[test]
 fn one_event_records_a_change_or_a_failure_and_none_a_quiet_run() {
     let app = installed();
     app.run("ensure").is_quiet();

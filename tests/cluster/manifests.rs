@@ -95,6 +95,16 @@ fn a_selector_a_probe_a_restart_and_an_issuer_bring_their_own_rights() {
 }
 
 #[test]
+fn a_probe_has_its_rights_however_the_service_is_named() {
+    for flag in ["", "--host webhook.NS.svc", "--host *.NS.svc"] {
+        let mut app = applied();
+        let flags = format!("--probe {}", flag.replace("NS", &app.name));
+        let line = deploy(&mut app, &flags);
+        assert_rights_suffice(&app, &line);
+    }
+}
+
+#[test]
 fn shipped_secrets_need_no_right_to_create_and_survive_a_reapply() {
     let mut app = applied();
     let line = deploy(&mut app, "--ship-secrets");
@@ -105,6 +115,13 @@ fn shipped_secrets_need_no_right_to_create_and_survive_a_reapply() {
 
     apply(&app, "--ship-secrets");
     app.run_line(&line).is_quiet();
+
+    let earlier = installed();
+    // Or kubectl warns that it has not seen them before.
+    let seen = json!({"metadata": {"annotations": {"kubectl.kubernetes.io/last-applied-configuration": "{}"}}});
+    ["tls", "tls-ca"].iter().for_each(|name| earlier.kube.patch(&earlier.secret_path(name), seen.clone()));
+    apply(&earlier, "--ship-secrets");
+    earlier.run("ensure").is_quiet();
 }
 
 #[test]

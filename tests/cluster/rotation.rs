@@ -108,5 +108,22 @@ fn with_no_targets_the_leaf_is_rotated_under_its_own_ca_only() {
     app.run_line("rotate --secret tls").succeeds().writes(1);
     app.assert_admits(&app.stored());
     app.kube.delete(&app.secret_path("tls-ca"));
-    app.run_line("rotate --secret tls").exits(1).writes(0).says("no target is named");
+    app.run_line("rotate --secret tls").exits(1).writes(0).says("no target that calls it");
+    for flags in ["--selector no=such", "--validating absent", "--validating absent --skip-missing"] {
+        for command in ["rotate --ca", "rotate --revoke"] {
+            app.run_line(&format!("{command} --secret tls {flags}")).exits(1).writes(0).says("no target that calls it");
+        }
+    }
+    app.run_line("ensure --secret tls --validity 9d --validating absent --skip-missing")
+        .is_quiet()
+        .says("needs a new CA");
+}
+
+#[test]
+fn a_revocation_that_fails_says_that_the_old_ca_may_remain() {
+    let app = installed();
+    let refuse = |seen: &harness::Seen, _: &[_]| {
+        if seen.is_write() && seen.path.ends_with("/tls") { harness::Fault::Status(400) } else { harness::Fault::None }
+    };
+    app.start("rotate --revoke", refuse).finish().exits(1).says("The old CA may still be trusted");
 }

@@ -87,9 +87,22 @@ fn a_workload_rolls_once_for_each_new_leaf_and_never_otherwise() {
     app.kube.delete(&app.secret_path("tls"));
     assert_eq!(rolls_after("ensure"), [3; 3]);
     assert_eq!(
-        app.kube.get(&paths[0])["spec"]["template"]["metadata"]["annotations"]["hookcert/leaf"],
+        app.kube.get(&paths[0])["spec"]["template"]["metadata"]["annotations"]["hookcert/leaf-b7e651cb"],
         leaf_of(&app)["sha256"]
     );
+}
+
+#[test]
+fn two_secrets_may_restart_one_workload() {
+    let app = applied();
+    let path = workload(&app, "Deployment");
+    let lines = [app.flags(), "--secret metrics --service metrics".into()];
+    for (command, expected) in [("ensure", 0), ("rotate", 2), ("ensure", 2)] {
+        for flags in &lines {
+            app.run_line(&format!("{command} {flags} --restart deployment/webhook")).succeeds();
+        }
+        assert_eq!(rolls(&app, &path), expected);
+    }
 }
 
 #[test]
@@ -126,6 +139,9 @@ fn the_gate_opens_once_every_entry_trusts_a_good_leaf() {
     app.run("ensure").succeeds();
     let output = gate.finish().is_quiet().says("left)");
     assert!(output.requests.iter().all(|seen| !seen.path.ends_with("tls-ca")));
+    app.run_line("check --wait --secret tls --selector no=such --timeout 5s")
+        .exits(3)
+        .says("waiting for Selector no=such");
     app.assert_admits(&app.stored());
 }
 

@@ -43,7 +43,7 @@ fn a_leaf_stays_with_its_ca_while_a_caller_is_out_of_sight() {
     app.run("ensure --service webhook,other").succeeds();
     app.run("rotate --ca --service webhook").exits(1).writes(0).says("passes over").says("other.");
     app.run("ensure --service webhook --ca-validity 1y").is_quiet().says("passes over");
-    app.run_line("ensure --secret tls --service webhook --ca-validity 1y").is_quiet().says("no target is named");
+    app.run_line("ensure --secret tls --service webhook --ca-validity 1y").is_quiet().says("no target that calls it");
 
     app.run("rotate --service webhook").succeeds().writes(1);
     app.run("check --service webhook,other").is_quiet();

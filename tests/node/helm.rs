@@ -33,10 +33,14 @@ impl Release {
     }
 
     /// NAME and CHART stand for the release and the chart.
+    pub fn try_helm(&self, line: &str) -> Result<String, String> {
+        let line = format!("{line} --namespace NAME").replace("NAME", &self.site.name);
+        Ok(self.site.node.run(&self.helm, &line.replace("CHART", self.chart.to_str().unwrap()), "")?.0)
+    }
+
     #[track_caller]
     pub fn helm(&self, line: &str) -> String {
-        let line = format!("{line} --namespace NAME").replace("NAME", &self.site.name);
-        self.site.node.run(&self.helm, &line.replace("CHART", self.chart.to_str().unwrap()), "").unwrap().0
+        self.try_helm(line).unwrap()
     }
 
     /// Everything in the namespace, and everything outside it that is named for it.

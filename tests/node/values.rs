@@ -76,6 +76,10 @@ fn values_give_the_same_arguments_and_rights_as_the_flags_of_manifests() {
             "--service a --selector b=c --kinds crd,mutating --issuer-secret vault/d",
         ),
         (json!({"selector": "b=c", "injectOnly": true, "probe": true}), "--selector b=c --inject-only --probe"),
+        (
+            json!({"hosts": ["a.b.svc", "*.c.svc", "d.e.f.svc"], "validating": ["g"], "probe": true}),
+            "--host a.b.svc,*.c.svc,d.e.f.svc --validating g --probe",
+        ),
     ];
     let manifests = |flags: &str| documents(&site.hookcert(&format!("manifests --secret tls {flags}"), ""));
     for (mut values, flags) in cases {
@@ -158,4 +162,10 @@ fn a_parent_includes_the_template_once_for_each_server() {
         ["", "-cleanup", "-post", "-pre"].map(|end| format!("parent-shop-tls-hookcert{end}"));
     assert_eq!(names("Job"), [&*cleanup, &post, &pre, "second-hookcert-1"].into());
     assert_eq!(names("CronJob"), [&*first].into());
+
+    // No schema sees these arguments.
+    for (bad, text) in [(r#""restart" (list "sts/a")"#, "not \"sts/a\""), (r#""secrets" "a""#, "no value named")] {
+        std::fs::write(release.chart.join("templates/second.yaml"), second.replace(r#""cleanup" false"#, bad)).unwrap();
+        assert!(release.try_helm("template NAME CHART").unwrap_err().contains(text));
+    }
 }

@@ -63,6 +63,11 @@ Every key but "chart" overrides the value of that name.
 {{- range $key := list "services" "hosts" "mutating" "validating" "crds" "apiServices" "kinds" "restart" }}
   {{- if not (kindIs "slice" (get $ $key)) }}{{ fail (printf "hookcert: `%s` must be a list" $key) }}{{ end }}
 {{- end }}
+{{- range .restart }}
+  {{- if not (regexMatch "^(deployment|statefulset|daemonset)/[^/]+$" .) }}
+    {{- fail (printf "hookcert: write `restart` as deployment/NAME, statefulset/NAME or daemonset/NAME, not %q" .) }}
+  {{- end }}
+{{- end }}
 {{- $hasTargets := or .mutating .validating .crds .apiServices .selector }}
 {{- if not (or .services .hosts (and $hasTargets (or .injectOnly (eq .mode "job")))) }}
   {{- fail "hookcert: set `services` or `hosts` to the name that the certificate must have" }}

@@ -28,9 +28,16 @@
 {{- end }}
 {{- if $v.probe }}
   {{- /* With no name given, the targets will name a Service, most likely beside the Secret. */}}
-  {{- range (or $v.services $v.hosts) | empty | ternary (list "") $v.services }}
+  {{- $services := (or $v.services $v.hosts) | empty | ternary (list "*") $v.services }}
+  {{- range $v.hosts }}
+    {{- $labels := splitList "." (lower .) }}
+    {{- if and (eq (len $labels) 3) (eq (last $labels) "svc") }}
+      {{- $services = append $services (printf "%s/%s" (index $labels 1) (first $labels)) }}
+    {{- end }}
+  {{- end }}
+  {{- range $services }}
     {{- $namespace := contains "/" . | ternary (dir .) $home }}
-    {{- include "hookcert.grant" (list $rules $namespace "" "services" (empty . | ternary list (list (base .))) "get") }}
+    {{- include "hookcert.grant" (list $rules $namespace "" "services" (without (list (base .)) "*") "get") }}
     {{- include "hookcert.grant" (list $rules $namespace "discovery.k8s.io" "endpointslices" list "list") }}
   {{- end }}
 {{- end }}
