@@ -43,7 +43,8 @@ pub struct Manifests {
 }
 
 fn image(text: &str) -> Result<String, String> {
-    let is_valid = !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "._-/:@[]".contains(c));
+    let is_valid = text.starts_with(|c| !"/:".contains(c))
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || "._-/:@[]".contains(c));
     if is_valid { Ok(text.into()) } else { Err("write an image as REGISTRY/REPOSITORY:TAG".into()) }
 }
 

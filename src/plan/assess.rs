@@ -16,6 +16,14 @@ impl Facts<'_> {
         self.assess_targets(trust, injections, plan);
         plan.warnings.extend(due.postponed.as_ref().map(ToString::to_string));
         self.warn_of_leaf(due, plan);
+        plan.warnings.extend(self.namespace_warning());
+    }
+
+    /// The usual cause is a forgotten `--namespace`.
+    fn namespace_warning(&self) -> Option<String> {
+        let (secret, services) = (&self.spec.secret, || self.selection.entries().flat_map(|entry| &entry.to.service));
+        let service = services().next().filter(|_| services().all(|it| it.namespace != secret.namespace))?;
+        Some(format!("the pods of Service {service} cannot mount Secret {secret}. Check --namespace"))
     }
 
     fn assess_serving(&self, due: &Due, plan: &mut Plan) {

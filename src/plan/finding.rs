@@ -115,7 +115,7 @@ impl fmt::Display for Finding {
             Self::EmptyBundle => write!(f, "empty caBundle"),
             Self::Placeholder => write!(f, "placeholder in caBundle"),
             Self::StaleBundle => write!(f, "caBundle without the leaf's CA"),
-            Self::LacksCa => write!(f, "caBundle without a new or earlier CA"),
+            Self::LacksCa => write!(f, "caBundle without some of the CAs"),
             Self::SkipsVerify => write!(f, "insecureSkipTLSVerify set"),
             Self::OtherFailurePolicy => write!(f, "another failurePolicy"),
             Self::NoWebhook => write!(f, "calls no webhook or Service"),

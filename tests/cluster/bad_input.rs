@@ -48,6 +48,7 @@ fn bad_usage_exits_2_before_any_request_and_says_what_to_write() {
         ("rotate --secret tls --service a --ca", "name the targets"),
         ("rotate --secret tls --mutating a --inject-only", "ask its issuer"),
         ("rotate --secret tls --mutating a --revoke --issuer-secret b", "cannot be used with"),
+        ("manifests --secret tls --service a --image /hookcert:1", "REGISTRY/REPOSITORY"),
         ("", "Usage"),
     ];
     let flags = flags.map(|(flags, text)| (format!("ensure --secret tls --service a {flags}"), text));

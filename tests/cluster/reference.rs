@@ -141,7 +141,8 @@ fn every_json_field_and_reason_is_listed() {
 
 #[test]
 fn every_text_under_troubleshooting_is_one_that_hookcert_prints() {
-    let folders = ["cluster", "plan", "run"].map(|name| tools::repository().join("src").join(name));
+    let folders =
+        ["cluster", "manifests", "plan", "report", "run"].map(|name| tools::repository().join("src").join(name));
     let files = folders.iter().flat_map(|folder| folder.read_dir().unwrap());
     let source: String = files.filter_map(|file| std::fs::read_to_string(file.unwrap().path()).ok()).collect();
     let source = source.split_whitespace().filter(|word| *word != "\\").collect::<Vec<_>>().join(" ");

@@ -199,3 +199,10 @@ fn a_page_of_large_objects_is_asked_for_again_in_smaller_pieces() {
     assert!(rerun.requests.iter().any(|seen| seen.path.contains("limit=4&")), "{:?}", rerun.requests);
     paths.iter().for_each(|path| app.kube.delete(path));
 }
+
+#[test]
+fn a_secret_that_is_not_beside_the_service_draws_a_warning() {
+    let app = applied();
+    app.run("ensure --dry-run -n default").is_quiet().says("cannot mount Secret default/tls");
+    assert_eq!(app.run("ensure --dry-run").stderr, "");
+}

@@ -114,7 +114,12 @@ impl Output {
             let parts: Vec<_> = seen.path.rsplit('/').take(if seen.method == "POST" { 1 } else { 2 }).collect();
             parts.into_iter().rev().collect::<Vec<_>>().join("/")
         };
-        self.requests.iter().filter(|seen| seen.is_write()).map(object).collect()
+        // The API server writes the status of these kinds itself, and may get there first.
+        let lost_to_status = |seen: &Seen| {
+            seen.status == Some(409)
+                && ["/apiservices/", "/customresourcedefinitions/"].iter().any(|it| seen.path.contains(it))
+        };
+        self.requests.iter().filter(|seen| seen.is_write() && !lost_to_status(seen)).map(object).collect()
     }
 
     #[track_caller]
