@@ -1,12 +1,16 @@
 //! hookcert keeps a Kubernetes webhook's TLS Secret, and every `caBundle` that refers to it,
 //! valid and consistent.
 //!
-//! Imports point one way: `cli → {run, manifests}`, `run → {cluster, report} → plan → spec → pki`
-//! and `manifests → spec`.
+//! Imports point one way:
+//! `cli → {run, manifests} → {cluster, report} → {plan, discover} → spec → objects → pki`.
 
 mod cli;
 mod cluster;
+mod discover;
+#[cfg(test)]
+mod fuzz;
 mod manifests;
+mod objects;
 mod pki;
 mod plan;
 mod report;

@@ -32,6 +32,16 @@ pub fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     }
 }
 
+/// Quoted for a POSIX shell, where that is needed.
+pub fn command_line(words: impl IntoIterator<Item = String>) -> String {
+    let is_bare =
+        |word: &str| !word.is_empty() && word.chars().all(|it| it.is_ascii_alphanumeric() || "-_./=:,".contains(it));
+    // shlex would also quote every `--flag=value`. It refuses only a NUL, which `plain` spells out.
+    let quote =
+        |word: String| if is_bare(&word) { word } else { shlex::try_quote(&plain(word)).unwrap_or_default().into() };
+    words.into_iter().map(quote).collect::<Vec<_>>().join(" ")
+}
+
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

@@ -1,17 +1,21 @@
-//! The dialect of kube-webhook-certgen: its flags, read by Go's rules, become a `Spec` like any other.
+//! The dialect of kube-webhook-certgen: its flags, read by Go's rules, become a `Spec` and a `Policy`.
 
 use clap::{ArgAction, Args};
 
-use super::Usage;
 use super::flags::{check_key_names, positive};
+use super::usage::Usage;
+use crate::objects::{Kind, Namespaced, TargetId};
 use crate::pki::{Host, Span};
 use crate::run::{Job, Task};
-use crate::spec::{DEFAULT_TIMEOUT, Goal, KeyNames, Kind, Namespaced, Signer, Spec, TargetId, names};
+use crate::spec::{
+    CaSource, DEFAULT_TIMEOUT, KeyNames, OtherManagers, OtherServersSecret, Policy, Spec, WithoutLeaf, names,
+};
 use crate::text::plain;
 
 const LIFE: Span = Span::years(100);
 const TLS_TYPE: &str = "kubernetes.io/tls";
 
+/// The flags of both commands.
 #[derive(Args)]
 pub struct Shared {
     /// The Secret
@@ -34,6 +38,7 @@ pub struct Shared {
     stray: Vec<String>,
 }
 
+/// The flags of `create`.
 #[derive(Args)]
 pub struct Create {
     /// Comma-separated DNS names and IP addresses to serve
@@ -49,6 +54,7 @@ pub struct Create {
     shared: Shared,
 }
 
+/// The flags of `patch`.
 #[derive(Args)]
 pub struct Patch {
     /// The name of both the validating and the mutating webhook configuration
@@ -85,20 +91,22 @@ fn go_bool(text: &str) -> Result<bool, String> {
 
 impl Shared {
     /// Charts grant this dialect no second Secret and no Events, and the original heeds no other injector.
-    fn job(&self, spec: Spec) -> Job {
+    fn job(&self, spec: Spec, without_leaf: WithoutLeaf) -> Job {
         for word in &self.stray {
             tracing::warn!("ignoring the argument \"{}\". A boolean flag takes its value after '='", plain(word));
         }
         let spec = Spec {
             secret: Namespaced::new(&self.namespace, &self.secret_name),
-            signer: Signer::OneTime,
-            take_over: true,
+            ca: CaSource::OneTime,
             validity: Some(LIFE),
             ca_validity: Some(LIFE),
             keys: KeyNames { ca: Some(self.ca_name.clone()), ..spec.keys },
             ..spec
         };
-        Job { spec, task: Task::Converge { hold: Span(0) }, timeout: self.timeout, records_event: false }
+        let (other_managers, other_servers_secret) = (OtherManagers::Ignore, OtherServersSecret::Keep);
+        let policy = Policy { other_managers, other_servers_secret, without_leaf, ..Policy::default() };
+        let task = Task::Converge { hold: Span(0) };
+        Job { spec, policy, task, timeout: self.timeout, records_event: false, expects_targets: false }
     }
 }
 
@@ -119,7 +127,8 @@ impl Create {
             return Err(format!("--secret-type={TLS_TYPE} needs --cert-name=tls.crt and --key-name=tls.key").into());
         }
         let keys = KeyNames { cert: Some(self.cert_name.clone()), key: Some(self.key_name.clone()), ca: None };
-        let job = self.shared.job(Spec { hosts, optional_hosts, keys, secret_type, ..Spec::default() });
+        let job =
+            self.shared.job(Spec { hosts, optional_hosts, keys, secret_type, ..Spec::default() }, WithoutLeaf::GetOne);
         check_key_names(&job.spec.keys)?;
         Ok(job)
     }
@@ -142,12 +151,13 @@ impl Patch {
         if targets.is_empty() {
             tracing::warn!("there is nothing to patch: give --webhook-name or --apiservice-name");
         }
-        Ok(self.shared.job(Spec {
+        let spec = Spec {
             targets,
             failure_policy: self.patch_failure_policy.clone().filter(|policy| !policy.is_empty()),
             prefers_update: self.patch_mode == "update",
-            goal: Goal::PatchAll,
+            entries_are_mixed: true,
             ..Spec::default()
-        }))
+        };
+        Ok(self.shared.job(spec, WithoutLeaf::DemandCa))
     }
 }

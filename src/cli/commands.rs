@@ -4,21 +4,25 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 
-use super::flags::{SpecFlags, positive};
+use super::certgen;
+use super::flags::{SpecFlags, check_ensure, check_probe, positive};
 use super::logging::{LogFormat, LogLevel};
 use super::manifests::Manifests;
-use super::{Usage, certgen};
+use super::usage::Usage;
 use crate::pki::Span;
 use crate::report::Format;
-use crate::run::{Job, Task};
-use crate::spec::{DEFAULT_TIMEOUT, Goal, Signer, Spec};
+use crate::run::{self, Job, Task};
+use crate::spec::{CaSource, DEFAULT_TIMEOUT, OtherManagers, Policy, Rotation, Spec, names};
 
 const GLOBAL: &str = "Cluster and logs";
-const EXAMPLE: &str = "Example:
+const EXAMPLE: &str = "Examples:
+  hookcert scan
+  hookcert convert -f app.yaml --image IMAGE | kubectl apply -f -
   hookcert ensure -n shop --secret webhook-tls --mutating shop --validating shop
 
-Exit codes: 0 well, 1 failed, 2 bad usage, 3 (check) ensure would write or wait.";
+Exit codes: 0 well, 1 failed, 2 bad usage, 3 (check, scan) something needs attention.";
 
+/// The whole command line.
 #[derive(Parser)]
 #[command(name = "hookcert", version, about, args_override_self = true, after_help = EXAMPLE, max_term_width = 120)]
 pub struct Cli {
@@ -45,8 +49,13 @@ impl Cli {
     }
 }
 
+/// The commands. Each comment is a line of `--help`.
 #[derive(Subcommand)]
 pub enum Command {
+    /// Say which webhook in the cluster is broken or will be, why, and how to fix it
+    Scan(Scan),
+    /// Print your manifests again, with every webhook in them moved to hookcert
+    Convert(Manifests),
     /// Make the Secret and every caBundle valid and consistent, with the fewest writes
     Ensure(Ensure),
     /// Say what is wrong, and write nothing
@@ -67,6 +76,7 @@ pub enum Command {
     Completion { shell: clap_complete::Shell },
 }
 
+/// The flags of every command that works on one Secret.
 #[derive(Args)]
 pub struct Common {
     /// One deadline for the run
@@ -79,6 +89,43 @@ pub struct Common {
     flags: SpecFlags,
 }
 
+/// The arguments of `scan`.
+#[derive(Args)]
+pub struct Scan {
+    /// Only the servers that match: a webhook's name as in the API server's error, a target's or a Service's
+    #[arg(value_name = "NAME")]
+    names: Vec<String>,
+    /// Only Services in this namespace [default: all]
+    #[arg(short, long, value_name = "NS", value_parser = names::dns_label)]
+    namespace: Option<String>,
+    /// What counts as expiring, for a leaf and for its CAs
+    #[arg(long, value_name = "DURATION", default_value = "30d")]
+    within: Span,
+    /// Also judge what each pod and URL really serves. From outside the cluster, pods are reached by a port-forward
+    #[arg(long)]
+    probe: bool,
+    /// One deadline for the run
+    #[arg(long, value_name = "DURATION", default_value_t = DEFAULT_TIMEOUT, value_parser = positive)]
+    timeout: Span,
+    /// The form of the report on stdout
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    pub output: Format,
+}
+
+impl Scan {
+    pub fn request(&self) -> run::Scan {
+        let Self { names, namespace, within, probe, timeout, .. } = self;
+        run::Scan {
+            names: names.clone(),
+            namespace: namespace.clone(),
+            within: *within,
+            probe: *probe,
+            timeout: *timeout,
+        }
+    }
+}
+
+/// The flags of `ensure`.
 #[derive(Args)]
 pub struct Ensure {
     /// Print the plan and write nothing
@@ -91,6 +138,7 @@ pub struct Ensure {
     pub common: Common,
 }
 
+/// The flags of `check`.
 #[derive(Args)]
 pub struct Check {
     /// Block until every entry trusts a good stored leaf. Reads no CA Secret
@@ -100,6 +148,7 @@ pub struct Check {
     pub common: Common,
 }
 
+/// The flags of `rotate`.
 #[derive(Args)]
 pub struct Rotate {
     /// Replace the CA too
@@ -112,56 +161,49 @@ pub struct Rotate {
     pub ensure: Ensure,
 }
 
+/// The flags of `cleanup`.
 #[derive(Args)]
 pub struct Cleanup {
     /// Print what would be deleted
     #[arg(long)]
     dry_run: bool,
+    /// Delete nothing while a named target still calls the server
+    #[arg(long)]
+    if_unused: bool,
     #[command(flatten)]
     pub common: Common,
 }
 
 impl Common {
     fn job(&self, task: Task, namespace: &str) -> Result<Job, Usage> {
-        Ok(Job { spec: self.flags.spec(namespace)?, task, timeout: self.timeout, records_event: true })
+        let (spec, policy) = (self.flags.spec(namespace)?, self.flags.policy());
+        check_probe(&spec)?;
+        Ok(Job { spec, policy, task, timeout: self.timeout, records_event: true, expects_targets: false })
     }
-}
-
-/// The rules that `ensure` and the Jobs of `manifests` share.
-pub fn check_ensure(spec: &Spec, hold: Span, timeout: Span) -> Result<(), Usage> {
-    if hold >= timeout {
-        return Err(format!("--hold ({hold}) must be less than --timeout ({timeout})").into());
-    }
-    if spec.goal == Goal::Ensure && !spec.names_targets() && !spec.names_hosts() {
-        return Err("nothing says which name to serve: name a target (--mutating, --validating, --crd, --api-service \
-                    or --selector), or give --service or --host"
-            .into());
-    }
-    Ok(())
 }
 
 impl Ensure {
-    pub fn job(&self, goal: Goal, namespace: &str) -> Result<Job, Usage> {
-        let task = if self.dry_run { Task::Diagnose } else { Task::Converge { hold: self.hold } };
+    pub fn job(&self, rotation: Rotation, namespace: &str) -> Result<Job, Usage> {
+        let task = if self.dry_run { Task::Simulate } else { Task::Converge { hold: self.hold } };
         let mut job = self.common.job(task, namespace)?;
-        job.spec.goal = goal;
-        check_ensure(&job.spec, self.hold, job.timeout)?;
+        job.policy.rotation = rotation;
+        check_ensure(&job.spec, rotation, self.hold, job.timeout)?;
         Ok(job)
     }
 }
 
 impl Rotate {
     pub fn job(&self, namespace: &str) -> Result<Job, Usage> {
-        let goal = match (self.revoke, self.ca) {
-            (true, _) => Goal::Revoke,
-            (false, true) => Goal::RotateCa,
-            (false, false) => Goal::RotateLeaf,
+        let rotation = match (self.revoke, self.ca) {
+            (true, _) => Rotation::Revoke,
+            (false, true) => Rotation::Ca,
+            (false, false) => Rotation::Leaf,
         };
-        let job = self.ensure.job(goal, namespace)?;
-        if job.spec.signer == Signer::Nobody {
+        let job = self.ensure.job(rotation, namespace)?;
+        if job.spec.ca == CaSource::None {
             return Err("rotate writes the Secret, which --inject-only forbids: ask its issuer to renew it".into());
         }
-        if goal != Goal::RotateLeaf && !job.spec.names_targets() {
+        if rotation != Rotation::Leaf && !job.spec.names_targets() {
             return Err("a new CA must be trusted before it is used: name the targets".into());
         }
         Ok(job)
@@ -170,10 +212,13 @@ impl Rotate {
 
 impl Check {
     pub fn job(&self, namespace: &str) -> Result<Job, Usage> {
-        let mut job = self.common.job(if self.wait { Task::Watch } else { Task::Diagnose }, namespace)?;
+        let mut job = self.common.job(if self.wait { Task::Watch } else { Task::Simulate }, namespace)?;
+        job.expects_targets = true;
         if self.wait {
-            let (signer, restart) = (Signer::Nobody, Vec::new());
-            job.spec = Spec { goal: Goal::Gate, signer, restart, take_over: true, overlap: None, ..job.spec };
+            job.spec = Spec { ca: CaSource::None, restart: Vec::new(), overlap: None, ..job.spec };
+            let other_managers = OtherManagers::Ignore;
+            job.policy =
+                Policy { other_managers, needs_only_leaf_trusted: true, waits_for_selector: true, ..job.policy };
         }
         Ok(job)
     }
@@ -181,6 +226,10 @@ impl Check {
 
 impl Cleanup {
     pub fn job(&self, namespace: &str) -> Result<Job, Usage> {
-        self.common.job(Task::Cleanup { dry_run: self.dry_run }, namespace)
+        let job = self.common.job(Task::Cleanup { dry_run: self.dry_run, if_unused: self.if_unused }, namespace)?;
+        if self.if_unused && !job.spec.names_targets() {
+            return Err("--if-unused looks at the targets: name them".into());
+        }
+        Ok(job)
     }
 }

@@ -4,11 +4,14 @@ use std::collections::BTreeSet;
 
 use clap::Args;
 
-use super::Usage;
-use crate::manifests::{Found, Given};
+use super::usage::Usage;
+use crate::objects::{Kind, Namespaced, TargetId, WorkloadId};
 use crate::pki::{Algorithm, Host, Span};
 use crate::spec::names::{self, Reference};
-use crate::spec::{DEFAULT_VALIDITY, KeyNames, Kind, Namespaced, Selector, Signer, Spec, TargetId, WorkloadId};
+use crate::spec::{
+    CaSource, DEFAULT_VALIDITY, KeyNames, OtherManagers, OtherServersSecret, Policy, Rotation, Selector, Spec,
+    WithoutLeaf,
+};
 
 const SECRETS: &str = "Secrets";
 const TARGETS: &str = "Targets";
@@ -16,6 +19,7 @@ const NAMES: &str = "Names";
 const CERTIFICATES: &str = "Certificates";
 const SERVERS: &str = "Servers";
 
+/// The flags that describe one serving Secret and its targets.
 #[derive(Args, Clone)]
 pub struct SpecFlags {
     /// The Secrets' namespace [default: the pod's, or the context's]
@@ -23,7 +27,7 @@ pub struct SpecFlags {
     pub namespace: Option<String>,
     /// The serving Secret, which the webhook's pods mount
     #[arg(long, required = true, value_name = "NAME", value_parser = names::object, help_heading = SECRETS)]
-    secret: Option<String>,
+    pub secret: Option<String>,
     /// Where hookcert keeps its CA [default: <secret>-ca]
     #[arg(long, value_name = "NAME", value_parser = names::object, help_heading = SECRETS)]
     ca_secret: Option<String>,
@@ -31,13 +35,14 @@ pub struct SpecFlags {
     #[arg(long, value_name = "[NS/]NAME", value_parser = Reference::secret, help_heading = SECRETS)]
     #[arg(conflicts_with_all = ["ca_secret", "ca_validity"])]
     issuer_secret: Option<Reference>,
-    /// Something else issues the Secret: verify it, inject its CA, never write it [default for a cert-manager Secret]
+    /// Something else issues the Secret, which may hold only a CA: verify, inject, never write it [default for a cert-manager Secret]
     #[arg(long, help_heading = SECRETS)]
-    #[arg(conflicts_with_all = ["ca_secret", "issuer_secret", "validity", "ca_validity", "key_algorithm", "label"])]
+    #[arg(conflicts_with_all = ["ca_secret", "issuer_secret", "validity", "ca_validity", "key_algorithm"])]
+    #[arg(conflicts_with_all = ["label", "annotation", "client_auth"])]
     inject_only: bool,
-    /// Manage objects that another injector or issuer has marked as its own
+    /// Manage objects that another tool has marked as its own, and replace a certificate for another server
     #[arg(long, help_heading = SECRETS)]
-    take_over: bool,
+    pub take_over: bool,
     /// The certificate's key in the serving Secret [default: detected, else tls.crt]
     #[arg(long, value_name = "KEY", value_parser = names::secret_key, help_heading = SECRETS)]
     cert_name: Option<String>,
@@ -47,9 +52,12 @@ pub struct SpecFlags {
     /// The CA bundle's key in the serving Secret [default: detected, else ca.crt]
     #[arg(long, value_name = "KEY", value_parser = names::secret_key, help_heading = SECRETS)]
     ca_name: Option<String>,
-    /// Labels for the Secrets that hookcert creates
+    /// Labels for the Secrets that hookcert creates, kept up to date
     #[arg(long, value_name = "K=V", value_delimiter = ',', value_parser = names::label, help_heading = SECRETS)]
     label: Vec<(String, String)>,
+    /// An annotation for the serving Secret, kept up to date. The value may hold commas
+    #[arg(long, value_name = "K=V", value_parser = names::annotation, help_heading = SECRETS)]
+    annotation: Vec<(String, String)>,
 
     /// MutatingWebhookConfigurations
     #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = names::object, help_heading = TARGETS)]
@@ -72,13 +80,16 @@ pub struct SpecFlags {
     /// Pass over absent targets instead of waiting for them
     #[arg(long, help_heading = TARGETS)]
     skip_missing: bool,
+    /// Set each webhook's failurePolicy, once it trusts the leaf
+    #[arg(long, value_name = "POLICY", value_parser = ["Ignore", "Fail"], help_heading = TARGETS)]
+    failure_policy: Option<String>,
 
     /// Services to serve. Entries that point elsewhere are left alone [default: read from the targets]
     #[arg(long, value_name = "[NS/]NAME", value_delimiter = ',', value_parser = Reference::service, help_heading = NAMES)]
-    service: Vec<Reference>,
+    pub service: Vec<Reference>,
     /// DNS names or IP addresses to serve
     #[arg(long, value_name = "HOST", value_delimiter = ',', help_heading = NAMES)]
-    host: Vec<Host>,
+    pub host: Vec<Host>,
     /// The cluster's DNS domain [default: cluster.local]
     #[arg(long, value_name = "DOMAIN", value_parser = names::object, help_heading = NAMES)]
     cluster_domain: Option<String>,
@@ -98,6 +109,9 @@ pub struct SpecFlags {
     /// The kind of key [default: the stored one, else ecdsa-p256]
     #[arg(long, value_name = "ALGORITHM", help_heading = CERTIFICATES)]
     key_algorithm: Option<Algorithm>,
+    /// Give the leaf the clientAuth usage too
+    #[arg(long, help_heading = CERTIFICATES)]
+    client_auth: bool,
 
     /// Roll this Deployment, StatefulSet or DaemonSet once for each new leaf. `KIND NAME` works too
     #[arg(long, value_name = "KIND/NAME", value_delimiter = ',', num_args = 1.., help_heading = SERVERS)]
@@ -116,30 +130,24 @@ fn distinct<T: Ord>(items: impl IntoIterator<Item = T>) -> Vec<T> {
 }
 
 impl SpecFlags {
-    /// What `manifests -f` must not guess, because the flags say it.
-    pub fn given(&self) -> Given {
-        Given {
-            namespace: self.namespace.clone(),
-            secret: self.secret.clone(),
-            targets: (self.selector.is_some() || !self.targets().is_empty()).then(|| self.targets()),
-            services: self.service.clone(),
-            hosts: self.host.clone(),
-            take_over: self.take_over,
-        }
+    pub fn policy(&self) -> Policy {
+        let without_leaf = if self.inject_only { WithoutLeaf::TakeCa } else { WithoutLeaf::GetOne };
+        let (other_managers, other_servers_secret) =
+            if self.take_over { (OtherManagers::TakeOver, OtherServersSecret::Replace) } else { Default::default() };
+        Policy { without_leaf, other_managers, other_servers_secret, ..Policy::default() }
     }
 
-    /// Adds what `manifests -f` found.
-    pub fn complete(&mut self, found: Found) {
-        (self.namespace, self.secret, self.service, self.host) =
-            (found.namespace, Some(found.secret), found.services, found.hosts);
-        for TargetId { kind, name } in found.targets {
-            match kind {
-                Kind::Mutating => self.mutating.push(name),
-                Kind::Validating => self.validating.push(name),
-                Kind::Crd => self.crd.push(name),
-                Kind::ApiService => self.api_service.push(name),
-            }
-        }
+    /// `None` where the flags name no target and no selector.
+    pub fn given_targets(&self) -> Option<Vec<TargetId>> {
+        Some(self.targets()).filter(|targets| self.selector.is_some() || !targets.is_empty())
+    }
+
+    pub fn with_secret(self, name: &str) -> Self {
+        Self { secret: Some(name.into()), ..self }
+    }
+
+    pub fn keys(&self) -> KeyNames {
+        KeyNames { cert: self.cert_name.clone(), key: self.key_name.clone(), ca: self.ca_name.clone() }
     }
 
     fn targets(&self) -> Vec<TargetId> {
@@ -153,7 +161,7 @@ impl SpecFlags {
         let secret = Namespaced::new(namespace, name);
         let kinds = if self.kinds.is_empty() { Kind::ALL.to_vec() } else { distinct(self.kinds.clone()) };
         let spec = Spec {
-            signer: self.signer(&secret)?,
+            ca: self.ca(&secret)?,
             secret,
             targets: self.targets(),
             selector: self.selector.clone().map(|labels| Selector { labels, kinds }),
@@ -161,14 +169,16 @@ impl SpecFlags {
             services: distinct(self.service.iter().map(|service| service.resolve(namespace))),
             hosts: distinct(self.host.clone()),
             cluster_domain: self.cluster_domain.clone(),
-            take_over: self.take_over,
             validity: self.validity,
             ca_validity: self.ca_validity,
             renew_before: self.renew_before,
             overlap: self.overlap,
             algorithm: self.key_algorithm,
-            keys: KeyNames { cert: self.cert_name.clone(), key: self.key_name.clone(), ca: self.ca_name.clone() },
+            keys: self.keys(),
             labels: self.label.iter().cloned().collect(),
+            annotations: self.annotation.iter().cloned().collect(),
+            client_auth: self.client_auth,
+            failure_policy: self.failure_policy.clone(),
             restart: self.workloads()?,
             probe: self.probe,
             ..Spec::default()
@@ -180,9 +190,6 @@ impl SpecFlags {
                 format!("--renew-before must be less than --validity ({validity}), or every run would renew").into()
             );
         }
-        if self.probe && !spec.names_targets() {
-            return Err("--probe visits the servers that the targets call: name a target".into());
-        }
         Ok(spec)
     }
 
@@ -192,36 +199,56 @@ impl SpecFlags {
         while let Some(word) = words.next() {
             let name = if word.contains('/') { None } else { words.next() };
             let text = name.map_or(word.clone(), |name| format!("{word}/{name}"));
-            workloads.push(text.parse().map_err(|rule| format!("bad --restart \"{text}\": {rule}"))?);
+            workloads.push(names::workload(&text).map_err(|rule| format!("bad --restart \"{text}\": {rule}"))?);
         }
         Ok(distinct(workloads))
     }
 
-    fn signer(&self, secret: &Namespaced) -> Result<Signer, Usage> {
-        let signer = match (&self.issuer_secret, &self.ca_secret) {
-            _ if self.inject_only => Signer::Nobody,
-            (Some(issuer), _) => Signer::Issuer(issuer.resolve(&secret.namespace)),
-            (None, Some(name)) => Signer::Own(Namespaced::new(&secret.namespace, name)),
+    fn ca(&self, secret: &Namespaced) -> Result<CaSource, Usage> {
+        let source = match (&self.issuer_secret, &self.ca_secret) {
+            _ if self.inject_only => CaSource::None,
+            (Some(issuer), _) => CaSource::Issuer(issuer.resolve(&secret.namespace)),
+            (None, Some(name)) => CaSource::Own(Namespaced::new(&secret.namespace, name)),
             (None, None) => {
                 names::object(&secret.default_ca().name).map_err(
                     |_| "--secret is too long to take the suffix -ca: name the CA's Secret with --ca-secret",
                 )?;
-                Signer::Own(secret.default_ca())
+                CaSource::Own(secret.default_ca())
             }
         };
-        if signer.secret() == Some(secret) {
+        if source.secret() == Some(secret) {
             return Err(
                 "the CA needs a Secret of its own: --ca-secret or --issuer-secret must differ from --secret".into()
             );
         }
-        Ok(signer)
+        Ok(source)
     }
 }
 
 pub fn check_key_names(keys: &KeyNames) -> Result<(), Usage> {
-    let names = [(&keys.cert, "tls.crt"), (&keys.key, "tls.key"), (&keys.ca, "ca.crt")];
-    if distinct(names.map(|(given, default)| given.as_deref().unwrap_or(default))).len() < names.len() {
+    if distinct(keys.or_usual()).len() < 3 {
         return Err("--cert-name, --key-name and --ca-name must name three different keys".into());
+    }
+    Ok(())
+}
+
+/// The rules that `ensure`, `rotate` and the Jobs that we print share.
+pub fn check_ensure(spec: &Spec, rotation: Rotation, hold: Span, timeout: Span) -> Result<(), Usage> {
+    check_probe(spec)?;
+    if hold >= timeout {
+        return Err(format!("--hold ({hold}) must be less than --timeout ({timeout})").into());
+    }
+    if rotation == Rotation::None && !spec.names_targets() && !spec.names_hosts() {
+        return Err("nothing says which name to serve: name a target (--mutating, --validating, --crd, --api-service \
+                    or --selector), or give --service or --host"
+            .into());
+    }
+    Ok(())
+}
+
+pub fn check_probe(spec: &Spec) -> Result<(), Usage> {
+    if spec.probe && !spec.names_targets() {
+        return Err("--probe visits the servers that the targets call: name a target".into());
     }
     Ok(())
 }

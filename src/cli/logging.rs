@@ -4,6 +4,7 @@ use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
+/// The value of `--log-level`, with kube-webhook-certgen's spellings too.
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum LogLevel {
     #[value(aliases = ["panic", "fatal"])]
@@ -15,6 +16,7 @@ pub enum LogLevel {
     Trace,
 }
 
+/// The value of `--log-format`.
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum LogFormat {
     Text,

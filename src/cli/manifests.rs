@@ -1,23 +1,28 @@
-//! The `manifests` command's own flags.
+//! The flags of `manifests` and `convert`.
 
+use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::Args;
+use serde_json::{Value, json};
 
-use super::Usage;
-use super::commands::check_ensure;
-use super::flags::{SpecFlags, positive};
+use super::flags::{SpecFlags, check_ensure, positive};
+use super::output::print;
+use super::usage::Usage;
 use crate::cluster::Access;
-use crate::manifests::{self, Flavor, Input, Install};
+use crate::manifests::{self, Flavor, Input, PodOptions, Request, Schedule};
 use crate::pki::Span;
-use crate::spec::{DEFAULT_TIMEOUT, names};
+use crate::spec::{DEFAULT_TIMEOUT, Rotation, Spec, names};
 use crate::text::plain;
 
+const PODS: &str = "Pods";
+
+/// What to read, and how the Job and the CronJob are to run.
 #[derive(Args)]
 #[command(mut_arg("secret", |secret| secret.required(false)))]
 pub struct Manifests {
-    /// Find the targets, the Service and the Secret in your own YAML or JSON. `-` is stdin
+    /// Your own YAML or JSON, in which the servers and their Secrets are found. `-` is stdin, which `convert` reads by default
     #[arg(short, long, value_name = "FILE")]
     filename: Vec<PathBuf>,
     /// The hookcert image that you built and pushed
@@ -26,9 +31,15 @@ pub struct Manifests {
     /// The name of the Job, the CronJob and their ServiceAccount [default: <secret>-hookcert]
     #[arg(long, value_name = "NAME", value_parser = name)]
     name: Option<String>,
-    /// What reruns the Job: its TTL of 0 under kubectl and Flux, or a Sync hook under Argo CD
-    #[arg(long, alias = "flavour", value_name = "FLAVOR", default_value = "kubectl")]
-    flavor: Flavor,
+    /// What reruns the Job: its TTL of 0 under kubectl and Flux, or a Sync hook under Argo CD [default: argocd if the input has its annotations, else kubectl]
+    #[arg(long, alias = "flavour", value_name = "FLAVOR")]
+    flavor: Option<Flavor>,
+    /// The CronJob's schedule [default: hourly, or as often as the validity needs]
+    #[arg(long, value_name = "CRON")]
+    schedule: Option<Schedule>,
+    /// The CronJob's --hold, for a watch with almost no gaps
+    #[arg(long, value_name = "DURATION", value_parser = positive)]
+    cron_hold: Option<Span>,
     /// Ship the Secrets empty, and grant no right to create any
     #[arg(long, conflicts_with = "inject_only")]
     ship_secrets: bool,
@@ -38,6 +49,27 @@ pub struct Manifests {
     /// The --timeout of each run
     #[arg(long, value_name = "DURATION", default_value_t = DEFAULT_TIMEOUT, value_parser = positive)]
     timeout: Span,
+    /// Run as this ServiceAccount, which someone else makes
+    #[arg(long, value_name = "NAME", value_parser = names::object, help_heading = PODS)]
+    service_account: Option<String>,
+    /// Print no role and no binding, since someone else grants the rights
+    #[arg(long, help_heading = PODS)]
+    no_rbac: bool,
+    /// Mount a projected token, where policy forbids automountServiceAccountToken
+    #[arg(long, help_heading = PODS)]
+    projected_token: bool,
+    /// Run on the node's network [default: as the server does]
+    #[arg(long, help_heading = PODS)]
+    host_network: bool,
+    /// The pods' dnsPolicy
+    #[arg(long, value_name = "POLICY", value_parser = ["ClusterFirst", "ClusterFirstWithHostNet", "Default"], help_heading = PODS)]
+    dns_policy: Option<String>,
+    /// A variable for the pods, such as KUBERNETES_SERVICE_HOST or HTTPS_PROXY
+    #[arg(long, value_name = "NAME=VALUE", value_parser = variable, help_heading = PODS)]
+    env: Vec<Value>,
+    /// Pull Secrets, besides those of the server
+    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = names::object, help_heading = PODS)]
+    pull_secret: Vec<String>,
     #[command(flatten)]
     flags: SpecFlags,
 }
@@ -49,41 +81,89 @@ fn image(text: &str) -> Result<String, String> {
 }
 
 fn name(text: &str) -> Result<String, String> {
-    let too_long = || format!("a CronJob's name has at most {} characters", manifests::MAX_NAME);
-    Some(names::object(text)?).filter(|name| name.len() <= manifests::MAX_NAME).ok_or_else(too_long)
+    names::object(text).map(|name| manifests::shortened(&name))
+}
+
+fn variable(text: &str) -> Result<Value, String> {
+    let (name, value) =
+        text.split_once('=').filter(|(name, _)| names::secret_key(name).is_ok()).ok_or("write NAME=VALUE")?;
+    Ok(json!({"name": name, "value": value}))
 }
 
 impl Manifests {
-    pub fn render(&self, access: &Access) -> Result<String> {
+    pub fn print_additions(&self, access: &Access) -> Result<()> {
         let input = Input::read(&self.filename)?;
-        let mut flags = self.flags.clone();
-        if !self.filename.is_empty() {
-            flags.complete(input.discover(flags.given()).map_err(Usage::from)?);
-        }
-        let namespace = match &flags.namespace {
-            Some(namespace) => namespace.clone(),
-            None => context_namespace(access).ok_or(Usage::from("say where the webhook runs with --namespace"))?,
-        };
-        let spec = flags.spec(&namespace)?;
-        check_ensure(&spec, self.hold, self.timeout)?;
+        let (yaml, warnings) = self.with_request(access, |request| manifests::manifests(&input, request))?;
+        warn(&warnings);
+        print(&yaml)
+    }
 
-        let image = self.image.clone().unwrap_or_else(|| {
-            tracing::warn!("no hookcert image is published: build and push one, and name it with --image");
-            concat!("hookcert:", env!("CARGO_PKG_VERSION")).into()
-        });
-        let install = Install {
-            name: self.name.clone().unwrap_or_else(|| manifests::default_name(&spec.secret.name)),
-            spec,
-            image,
+    pub fn print_converted(&self, access: &Access) -> Result<()> {
+        if self.filename.is_empty() && std::io::stdin().is_terminal() {
+            return Err(Usage::from("name your manifests with -f, or pipe them in").into());
+        }
+        // Bad flags are bad usage, whatever the input holds.
+        self.flags.clone().with_secret("a").spec("a")?;
+        let stdin = ["-".into()];
+        let input = Input::read(if self.filename.is_empty() { &stdin } else { &self.filename })?;
+        let conversion = self.with_request(access, |request| manifests::convert(&input, request))?;
+        let account: String = conversion.account.iter().map(|line| plain(line) + "\n").collect();
+        let _ = std::io::stderr().write_all(account.as_bytes());
+        warn(&conversion.warnings);
+        print(&conversion.yaml.context("no server was converted, for the reasons above")?)
+    }
+
+    fn with_request<T>(&self, access: &Access, work: impl FnOnce(&Request) -> Result<T>) -> Result<T> {
+        let flags = &self.flags;
+        let spec = |namespace: &str, secret: Option<&str>| {
+            let mut flags = secret.into_iter().fold(flags.clone(), SpecFlags::with_secret);
+            flags.namespace = None;
+            Ok(flags.spec(namespace)?)
+        };
+        let hold = self.hold.max(self.cron_hold.unwrap_or_default());
+        work(&Request {
+            namespace: flags.namespace.clone(),
+            secret: flags.secret.clone(),
+            targets: flags.given_targets(),
+            services: flags.service.clone(),
+            hosts: flags.host.clone(),
+            keys: flags.keys(),
+            takes_over: flags.take_over,
+            spec: &spec,
+            check: &|spec: &Spec| Ok(check_ensure(spec, Rotation::None, hold, self.timeout)?),
+            context_namespace: &|| context_namespace(access),
+            name: self.name.clone(),
+            image: self.image.clone(),
             flavor: self.flavor,
             ships_secrets: self.ship_secrets,
             hold: self.hold,
             timeout: self.timeout,
-        };
-        let (yaml, warnings) = install.additions_to(&input)?;
-        warnings.iter().for_each(|warning| tracing::warn!("{}", plain(warning)));
-        Ok(yaml)
+            schedule: self.schedule.clone(),
+            cron_hold: self.cron_hold,
+            pod: self.pod_options(),
+        })
     }
+
+    fn pod_options(&self) -> PodOptions {
+        let pull_secrets: Value = self.pull_secret.iter().map(|name| json!({"name": name})).collect();
+        let fields = [
+            ("hostNetwork", self.host_network.then_some(json!(true))),
+            ("dnsPolicy", self.dns_policy.clone().map(Value::from)),
+            ("imagePullSecrets", (!self.pull_secret.is_empty()).then_some(pull_secrets)),
+        ];
+        PodOptions {
+            account: self.service_account.clone(),
+            omits_rbac: self.no_rbac,
+            projects_token: self.projected_token,
+            fields: fields.into_iter().filter_map(|(field, value)| Some((field.into(), value?))).collect(),
+            env: self.env.clone(),
+        }
+    }
+}
+
+fn warn(warnings: &[String]) {
+    let mut seen = std::collections::HashSet::new();
+    warnings.iter().filter(|warning| seen.insert(*warning)).for_each(|warning| tracing::warn!("{}", plain(warning)));
 }
 
 /// Reads the kubeconfig, and sends no request.

@@ -5,25 +5,28 @@ mod commands;
 mod flags;
 mod logging;
 mod manifests;
+mod output;
+mod usage;
 
 use std::ffi::OsString;
-use std::fmt;
-use std::io::{ErrorKind, Write};
+use std::io::Write;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches};
 
 use self::commands::{Cli, Command};
 use self::logging::LogFormat;
+use self::output::{fail, leave_termination_message, print};
+use self::usage::Usage;
 use crate::cluster::Access;
-use crate::report::{Format, Report};
-use crate::run::{self, Job, Outcome};
-use crate::spec::Goal;
-use crate::text::{plain, shorten};
+use crate::manifests::Unsettled;
+use crate::pki::Time;
+use crate::report::{Format, Health, Report, ScanReport};
+use crate::run::{self, Ending, Job};
+use crate::spec::Rotation;
+use crate::text::plain;
 
-const TERMINATION_LOG: &str = "/dev/termination-log";
-const MAX_TERMINATION_MESSAGE: usize = 4096;
-
+/// The exit codes, which are a public interface.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Exit {
     Well = 0,
@@ -31,24 +34,6 @@ pub enum Exit {
     Usage = 2,
     Pending = 3,
 }
-
-/// Flags that cannot work, whatever the cluster holds.
-#[derive(Debug)]
-pub struct Usage(String);
-
-impl<T: Into<String>> From<T> for Usage {
-    fn from(message: T) -> Self {
-        Self(message.into())
-    }
-}
-
-impl fmt::Display for Usage {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Usage {}
 
 pub fn main(arguments: Vec<OsString>) -> Exit {
     let grammar = Cli::command();
@@ -62,7 +47,7 @@ pub fn main(arguments: Vec<OsString>) -> Exit {
     logging::start(cli.log_level, cli.log_format.unwrap_or(if is_drop_in { LogFormat::Json } else { LogFormat::Text }));
     dispatch(&cli).unwrap_or_else(|error| {
         fail(&format!("{error:#}"));
-        if error.is::<Usage>() { bad_usage } else { Exit::Failed }
+        if error.is::<Usage>() || error.is::<Unsettled>() { bad_usage } else { Exit::Failed }
     })
 }
 
@@ -85,23 +70,25 @@ fn explain_parse_error(error: &clap::Error, bad_usage: Exit) -> Exit {
 fn dispatch(cli: &Cli) -> Result<Exit> {
     let access = Access { kubeconfig: cli.kubeconfig(), context: cli.context.clone() };
     let perform = |job: &dyn Fn(&str) -> Result<Job, Usage>, format| perform(&access, job, format);
-    let outcome = match &cli.command {
-        Command::Ensure(it) => perform(&|namespace| it.job(Goal::Ensure, namespace), it.common.output)?,
+    let ending = match &cli.command {
+        Command::Scan(it) => return scan(&access, it),
+        Command::Ensure(it) => perform(&|namespace| it.job(Rotation::None, namespace), it.common.output)?,
         Command::Rotate(it) => perform(&|namespace| it.job(namespace), it.ensure.common.output)?,
         Command::Cleanup(it) => perform(&|namespace| it.job(namespace), it.common.output)?,
         Command::Check(it) => {
-            let outcome = perform(&|namespace| it.job(namespace), it.common.output)?;
-            if outcome.gave_up_waiting || outcome.report.error.is_none() && outcome.report.is_pending() {
+            let ending = perform(&|namespace| it.job(namespace), it.common.output)?;
+            if ending.gave_up_waiting || ending.report.error.is_none() && ending.report.is_pending() {
                 return Ok(Exit::Pending);
             }
-            outcome
+            ending
         }
         Command::Create(it) => it.job().map(|job| perform(&|_| Ok(job.clone()), Format::Text))??,
         Command::Patch(it) => match it.job()? {
             job if job.spec.names_targets() => perform(&|_| Ok(job.clone()), Format::Text)?,
             _ => return Ok(Exit::Well),
         },
-        Command::Manifests(it) => return print(&it.render(&access)?).map(|()| Exit::Well),
+        Command::Manifests(it) => return it.print_additions(&access).map(|()| Exit::Well),
+        Command::Convert(it) => return it.print_converted(&access).map(|()| Exit::Well),
         Command::Version => return print(&Cli::command().render_version()).map(|()| Exit::Well),
         Command::Completion { shell } => {
             let mut script = Vec::new();
@@ -109,52 +96,44 @@ fn dispatch(cli: &Cli) -> Result<Exit> {
             return print(&String::from_utf8_lossy(&script)).map(|()| Exit::Well);
         }
     };
-    Ok(if outcome.report.error.is_some() { Exit::Failed } else { Exit::Well })
+    Ok(if ending.report.error.is_some() { Exit::Failed } else { Exit::Well })
 }
 
 /// `job` takes the namespace to use where the flags give none.
-fn perform(access: &Access, job: &dyn Fn(&str) -> Result<Job, Usage>, format: Format) -> Result<Outcome> {
+fn perform(access: &Access, job: &dyn Fn(&str) -> Result<Job, Usage>, format: Format) -> Result<Ending> {
     job("")?; // bad flags are bad usage even when there is no kubeconfig
-    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let result = runtime.block_on(async {
-        let config = access.load().await?;
-        run::run(&job(&config.default_namespace)?, config).await
-    });
-    runtime.shutdown_background(); // a name lookup or a credential plugin may never return
-    let outcome = match result {
-        Err(error) if !error.is::<Usage>() => {
-            let mut report = Report::default();
-            report.error = Some(format!("{error:#}"));
-            Outcome { report, gave_up_waiting: false }
-        }
+    let ending = match with_cluster(access, async |config| run::run(&job(&config.default_namespace)?, config).await) {
+        Err(error) if !error.is::<Usage>() => Ending { report: Report::failed(&error), gave_up_waiting: false },
         result => result?,
     };
-    let printed = print(&outcome.report.render(format, run::now()));
-    if let Some(error) = &outcome.report.error {
+    let printed = print(&ending.report.render(format));
+    if let Some(error) = &ending.report.error {
         fail(error);
     }
-    printed.map(|()| outcome)
+    printed.map(|()| ending)
 }
 
-/// A reader that has gone away, as `head` does, is no failure.
-fn print(text: &str) -> Result<()> {
-    let mut stdout = std::io::stdout();
-    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
-        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
-        result => result.context("cannot write to stdout"),
-    }
+fn scan(access: &Access, flags: &commands::Scan) -> Result<Exit> {
+    // Only a pod's own identity has a file of roots that is read again.
+    let scan = async |config: kube::Config| {
+        let is_in_pod = config.root_cert_file.is_some();
+        run::scan(&flags.request(), config, is_in_pod).await
+    };
+    let report =
+        with_cluster(access, scan).unwrap_or_else(|error| ScanReport::default().finish(Some(error), Time::default()));
+    print(&report.render(flags.output))?;
+    report.error.iter().for_each(|error| fail(error));
+    Ok(match report.worst() {
+        _ if report.error.is_some() => Exit::Failed,
+        Health::Broken | Health::Expiring => Exit::Pending,
+        Health::Unknown | Health::Ok => Exit::Well,
+    })
 }
 
-fn fail(message: &str) {
-    let message = plain(message);
-    tracing::error!("{message}");
-    leave_termination_message(&message);
-}
-
-/// The kubelet makes this file. Anywhere else it does not exist, and is not created.
-fn leave_termination_message(message: &str) {
-    if let Ok(mut file) = std::fs::File::options().write(true).truncate(true).open(TERMINATION_LOG) {
-        let _ = file.write_all(shorten(message, MAX_TERMINATION_MESSAGE).as_bytes());
-    }
+fn with_cluster<T>(access: &Access, work: impl AsyncFnOnce(kube::Config) -> Result<T>) -> Result<T> {
+    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let result = runtime.block_on(async { work(access.load().await?).await });
+    runtime.shutdown_background(); // a name lookup or a credential plugin may never return
+    result
 }

@@ -1,103 +1,53 @@
 //! Requests to the API server: addresses, time limits, retries and paging.
 
 use std::cell::RefCell;
-use std::fmt;
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
 use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER};
-use http::{Method, Request};
-use http_body_util::BodyExt;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ListMeta;
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::time::{sleep, timeout};
 
+use super::client;
+use super::clock::Clock;
 use super::error::{self, ApiError};
-use super::wire::List;
-use crate::spec::{Namespaced, Resource};
+use super::request::{Address, Request, encode};
+use crate::pki::Time;
 use crate::text::plain;
 
+/// How many requests or handshakes are in flight at once.
+pub const PARALLEL: usize = 8;
 /// No single object is this large, so only a page of several can be cut short by it.
 const MAX_BODY: usize = 8 << 20;
 const MAX_PAGE: usize = 250;
 /// A webhook that was repaired a moment ago needs about this many tries to take effect.
 const TRIES_WHEN_BLOCKED: usize = 3;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Verb {
-    Get,
-    List,
-    Create,
-    Update,
-    JsonPatch,
-    MergePatch,
-    Delete,
+/// One page of a list.
+#[derive(Deserialize)]
+pub struct Page<T> {
+    pub metadata: ListMeta,
+    pub items: Option<Vec<T>>,
 }
 
-impl Verb {
-    /// As RBAC spells it.
-    pub fn name(self) -> &'static str {
-        self.parts().0
-    }
-
-    fn parts(self) -> (&'static str, Method, &'static str) {
-        let json = "application/json";
-        match self {
-            Self::Get => ("get", Method::GET, json),
-            Self::List => ("list", Method::GET, json),
-            Self::Create => ("create", Method::POST, json),
-            Self::Update => ("update", Method::PUT, json),
-            Self::JsonPatch => ("patch", Method::PATCH, "application/json-patch+json"),
-            Self::MergePatch => ("patch", Method::PATCH, "application/merge-patch+json"),
-            Self::Delete => ("delete", Method::DELETE, json),
-        }
-    }
+/// What every answer of an API server has, and a proxy's has not.
+#[derive(Deserialize)]
+struct Answer {
+    #[serde(rename = "kind")]
+    _kind: String,
 }
 
-/// The name is empty for a list.
-#[derive(Clone, Copy)]
-pub struct Address<'a> {
-    pub resource: Resource,
-    pub namespace: Option<&'a str>,
-    pub name: &'a str,
-}
-
-impl<'a> Address<'a> {
-    pub fn of(resource: Resource, id: &'a Namespaced) -> Self {
-        Self { resource, namespace: Some(&id.namespace), name: &id.name }
-    }
-
-    fn path(&self, verb: Verb) -> String {
-        let Resource { group, api_version, plural, .. } = self.resource;
-        let root = if group.is_empty() { "api" } else { "apis" };
-        let scope = self.namespace.map(|namespace| format!("/namespaces/{}", encode(namespace))).unwrap_or_default();
-        let name =
-            if matches!(verb, Verb::List | Verb::Create) { String::new() } else { format!("/{}", encode(self.name)) };
-        format!("/{root}/{api_version}{scope}/{plural}{name}")
-    }
-}
-
-impl fmt::Display for Address<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (self.namespace, self.name) {
-            (None, "") => write!(f, "{}", self.resource.plural),
-            (Some(namespace), "") => write!(f, "{} in {namespace}", self.resource.plural),
-            (None, name) => write!(f, "{} {name}", self.resource.kind),
-            (Some(namespace), name) => write!(f, "{} {namespace}/{name}", self.resource.kind),
-        }
-    }
-}
-
-fn encode(text: &str) -> impl fmt::Display {
-    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.');
-    utf8_percent_encode(text, RESERVED)
-}
-
+/// A connection to an API server. Passing trouble is retried without end, so the caller sets the deadline.
 pub struct Api {
-    client: kube::Client,
+    pub(super) client: kube::Client,
+    pub(super) clock: Clock,
     server: String,
     request_limit: Duration,
+    max_tries: usize,
     trouble: RefCell<Option<String>>,
 }
 
@@ -107,22 +57,34 @@ impl Api {
         let server = format!("{}:{}", url.host().unwrap_or_default(), url.port_u16().unwrap_or(443));
         // A credential plugin blocks, and must not hold up the deadline. Without one, a thread only costs time.
         let client = if config.auth_info.exec.is_some() || config.auth_info.auth_provider.is_some() {
-            tokio::task::spawn_blocking(|| super::connect::client(config)).await?
+            tokio::task::spawn_blocking(|| client::build(config)).await?
         } else {
-            super::connect::client(config)
+            client::build(config)
         };
         Ok(Self {
-            client: client.map_err(|error| error::bad_credentials(&error))?,
+            client: client.map_err(|error| error::bad_credentials(&*error))?,
+            clock: Clock::default(),
             server,
             // Longer than the 30 s that an admission webhook may take, where the deadline allows.
             request_limit: (deadline / 3).clamp(Duration::from_secs(1), Duration::from_secs(35)),
+            max_tries: usize::MAX,
             trouble: RefCell::default(),
         })
+    }
+
+    /// From now on, passing trouble is an error once a request has met it so often.
+    pub fn giving_up_after(self, max_tries: usize) -> Self {
+        Self { max_tries, ..self }
     }
 
     /// What the requests now being retried have run into.
     pub fn trouble(&self) -> Option<String> {
         self.trouble.borrow().clone()
+    }
+
+    /// The API server's time, once it has answered.
+    pub fn now(&self) -> Time {
+        Time(self.clock.now().as_second())
     }
 
     pub fn server(&self) -> &str {
@@ -131,7 +93,7 @@ impl Api {
 
     /// `None` only where the API server itself says that this very object does not exist.
     pub(super) async fn get<T: DeserializeOwned>(&self, at: Address<'_>) -> Result<Option<T>, ApiError> {
-        match self.call(Verb::Get, at, "", None).await {
+        match self.call(Request::Get, at, "", None).await {
             Ok(body) => decode(at, &body).map(Some),
             Err(ApiError::Gone) => Ok(None),
             Err(error) => Err(error),
@@ -144,31 +106,42 @@ impl Api {
         &self,
         at: Address<'_>,
         labels: &str,
-        mut each: impl FnMut(T) -> Result<(), ApiError>,
+        mut each: impl FnMut(T),
     ) -> Result<(), ApiError> {
         let (mut limit, mut token) = (8_usize, String::new());
         loop {
-            let query = format!("?labelSelector={}&limit={limit}&continue={}", encode(labels), encode(&token));
-            let body = match self.call(Verb::List, at, &query, None).await {
+            let (page, bytes) = match self.page(at, labels, limit, &token).await {
                 Err(ApiError::Oversized) if limit > 1 => {
                     limit = limit.div_ceil(8);
                     continue;
                 }
-                body => body?,
+                page => page?,
             };
-            let page: List<T> = decode(at, &body)?;
             let items = page.items.unwrap_or_default();
-            limit = (MAX_BODY / 2 * items.len().max(1) / body.len().max(1)).clamp(1, MAX_PAGE);
-            items.into_iter().try_for_each(&mut each)?;
-            token = page.metadata.r#continue;
+            limit = (MAX_BODY / 2 * items.len().max(1) / bytes.max(1)).clamp(1, MAX_PAGE);
+            items.into_iter().for_each(&mut each);
+            token = page.metadata.continue_.unwrap_or_default();
             if token.is_empty() {
                 return Ok(());
             }
         }
     }
 
-    pub(super) async fn send(&self, verb: Verb, at: Address<'_>, body: &Value) -> Result<(), ApiError> {
-        self.call(verb, at, "", Some(body.to_string())).await.map(drop)
+    /// With its size in bytes.
+    pub(super) async fn page<T: DeserializeOwned>(
+        &self,
+        at: Address<'_>,
+        labels: &str,
+        limit: usize,
+        token: &str,
+    ) -> Result<(Page<T>, usize), ApiError> {
+        let query = format!("?labelSelector={}&limit={limit}&continue={}", encode(labels), encode(token));
+        let body = self.call(Request::List, at, &query, None).await?;
+        Ok((decode(at, &body)?, body.len()))
+    }
+
+    pub(super) async fn send(&self, request: Request, at: Address<'_>, body: &Value) -> Result<(), ApiError> {
+        decode::<Answer>(at, &self.call(request, at, "", Some(body.to_string())).await?).map(drop)
     }
 
     /// Edits the raw object, so that a field which hookcert does not know survives.
@@ -180,7 +153,7 @@ impl Api {
     ) -> Result<(), ApiError> {
         let mut object = self.get_at_version(at, version).await?;
         edit(&mut object);
-        self.send(Verb::Update, at, &object).await
+        self.send(Request::Update, at, &object).await
     }
 
     pub(super) async fn get_at_version(&self, at: Address<'_>, version: &str) -> Result<Value, ApiError> {
@@ -189,17 +162,23 @@ impl Api {
     }
 
     /// Retries until the caller's deadline. A write is safe to repeat because it carries a version.
-    async fn call(&self, verb: Verb, at: Address<'_>, query: &str, body: Option<String>) -> Result<Vec<u8>, ApiError> {
+    async fn call(
+        &self,
+        request: Request,
+        at: Address<'_>,
+        query: &str,
+        body: Option<String>,
+    ) -> Result<Vec<u8>, ApiError> {
         let mut tries = 0;
         let mut pauses = back_off();
         loop {
             tries += 1;
-            let attempt = timeout(self.request_limit, self.attempt(verb, at, query, body.clone())).await;
+            let attempt = timeout(self.request_limit, self.attempt(request, at, query, body.clone())).await;
             let silent = || error::unreachable(&self.server, &format!("no answer in {:.0?}", self.request_limit));
             let least = match attempt.unwrap_or_else(|_| Err(silent())) {
-                Err(ApiError::Transient { cause, retry_after }) => {
+                Err(ApiError::Transient { cause, retry_after }) if tries < self.max_tries => {
                     if self.trouble.replace(Some(cause.clone())).as_ref() != Some(&cause) {
-                        tracing::warn!("will try again to {} {}: {}", verb.name(), plain(at), plain(cause));
+                        tracing::warn!("will try again to {} {}: {}", request.name(), plain(at), plain(cause));
                     }
                     retry_after.min(self.request_limit)
                 }
@@ -218,40 +197,42 @@ impl Api {
 
     async fn attempt(
         &self,
-        verb: Verb,
+        request: Request,
         at: Address<'_>,
         query: &str,
         body: Option<String>,
     ) -> Result<Vec<u8>, ApiError> {
-        let (_, method, content_type) = verb.parts();
+        let (_, method, content_type) = request.parts();
         // A write would otherwise be answered with the whole object.
         let accept = match body {
             Some(_) => "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json",
             None => "application/json",
         };
-        let request = Request::builder()
+        let message = http::Request::builder()
             .method(method)
-            .uri(at.path(verb) + query)
+            .uri(at.path(request) + query)
             .header(ACCEPT, accept)
             .header(CONTENT_TYPE, content_type)
             .body(body.unwrap_or_default().into_bytes().into())
             .map_err(|error| ApiError::Failed(format!("cannot address {at}: {error}")))?;
 
         let lost = |error| error::from_transport(&self.server, &error);
-        let (head, mut stream) = self.client.send(request).await.map_err(lost)?.into_parts();
-        tracing::debug!("{} {}: {}", verb.name(), plain(at), head.status);
-        let mut body = Vec::new();
-        while let Some(frame) = stream.frame().await {
-            body.extend_from_slice(&frame.map_err(lost)?.into_data().unwrap_or_default());
-            if body.len() > MAX_BODY {
-                return Err(ApiError::Oversized);
-            }
+        let (head, stream) = self.client.send(message).await.map_err(lost)?.into_parts();
+        tracing::debug!("{} {}: {}", request.name(), plain(at), head.status);
+        let body: Vec<u8> = match Limited::new(stream, MAX_BODY).collect().await {
+            Ok(body) => body.to_bytes().into(),
+            Err(error) if error.is::<LengthLimitError>() => return Err(ApiError::Oversized),
+            Err(error) => return Err(lost(kube::Error::Service(error))),
+        };
+        // Any other answer may be a proxy's, with its own clock.
+        if head.status.is_success() || head.status == 404 {
+            self.clock.follow(&head.headers);
         }
         if head.status.is_success() {
             return Ok(body);
         }
         let retry_after = head.headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-        Err(error::from_status(verb, at, head.status, &body, Duration::from_secs(retry_after.unwrap_or(0))))
+        Err(error::from_status(request, at, head.status, &body, Duration::from_secs(retry_after.unwrap_or(0))))
     }
 }
 

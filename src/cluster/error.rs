@@ -5,11 +5,12 @@ use std::fmt;
 use std::time::Duration;
 
 use http::StatusCode;
+use kube::core::Status;
 
-use super::api::{Address, Verb};
-use super::wire::Status;
+use super::request::{Address, Request};
 use crate::text::shorten;
 
+/// Why a request did not succeed. Each text names the cause and the remedy, and holds no Secret's data.
 #[derive(Debug)]
 pub enum ApiError {
     /// The object changed since it was read. Observe again.
@@ -20,9 +21,16 @@ pub enum ApiError {
     Gone,
     /// An admission webhook could not be called.
     Blocked(String),
+    /// A list outlived its snapshot. Read it again.
+    Expired(String),
     /// RBAC refused.
     Forbidden(String),
+    /// The credentials were refused.
+    Unauthorized(String),
     Invalid(String),
+    /// The object would be too large to store.
+    TooLarge(String),
+    /// The answer is too large to read.
     Oversized,
     Transient {
         cause: String,
@@ -33,7 +41,12 @@ pub enum ApiError {
 
 impl ApiError {
     pub fn is_race(&self) -> bool {
-        matches!(self, Self::Conflict | Self::Unconfirmed | Self::Gone)
+        matches!(self, Self::Conflict | Self::Unconfirmed | Self::Gone | Self::Expired(_))
+    }
+
+    /// Whether it may come of an identity or a right that has not yet spread.
+    pub fn is_refusal(&self) -> bool {
+        matches!(self, Self::Forbidden(_) | Self::Unauthorized(_))
     }
 }
 
@@ -44,7 +57,13 @@ impl fmt::Display for ApiError {
                 f.write_str("something else keeps changing it. See its managedFields for what")
             }
             Self::Oversized => f.write_str("the server sent more than any Kubernetes object holds. Check its address"),
-            Self::Blocked(text) | Self::Forbidden(text) | Self::Invalid(text) | Self::Failed(text) => f.write_str(text),
+            Self::Blocked(text)
+            | Self::Expired(text)
+            | Self::Unauthorized(text)
+            | Self::TooLarge(text)
+            | Self::Forbidden(text)
+            | Self::Invalid(text)
+            | Self::Failed(text) => f.write_str(text),
             Self::Transient { cause, .. } => f.write_str(cause),
         }
     }
@@ -52,35 +71,41 @@ impl fmt::Display for ApiError {
 
 impl Error for ApiError {}
 
-pub fn from_status(verb: Verb, at: Address, code: StatusCode, body: &[u8], retry_after: Duration) -> ApiError {
-    let status = serde_json::from_slice::<Status>(body).ok().filter(|status| status.kind == "Status");
+pub fn from_status(request: Request, at: Address, code: StatusCode, body: &[u8], retry_after: Duration) -> ApiError {
+    let status = serde_json::from_slice::<Status>(body).ok().filter(Status::is_failure);
     let is_status = status.is_some();
     let Status { message, details, .. } = status.unwrap_or_default();
+    let (kind, name) = details.map(|details| (details.kind, details.name)).unwrap_or_default();
     let says = |words: &str| message.contains(words);
-    let quote = quote(&message, verb, at);
+    let quote = quote(&message, request, at);
     let namespace = at.namespace.unwrap_or_default();
-    let action = format!("{} {at}", verb.name());
+    let action = format!("{} {at}", request.name());
 
     match code.as_u16() {
         _ if says("failed calling webhook") => ApiError::Blocked(blocked(at, &message, quote)),
         _ if says("denied the request") || says("denied request") => {
             ApiError::Failed(format!("{quote}. Exempt {at} from that webhook or policy"))
         }
-        409 | 410 if is_status => ApiError::Conflict,
-        404 if details.kind == "namespaces" => {
+        409 if is_status => ApiError::Conflict,
+        410 if is_status => {
+            ApiError::Expired(format!("cannot {action}: {code}: {quote}. Check the API server's health"))
+        }
+        404 if kind == "namespaces" => {
             ApiError::Failed(format!("the namespace {namespace} does not exist. Create it, or correct --namespace"))
         }
-        404 if details.kind == at.resource.plural && details.name == at.name => ApiError::Gone,
+        404 if kind == at.resource.plural && name == at.name => ApiError::Gone,
         403 if says("being terminated") => ApiError::Failed(format!(
             "the namespace {namespace} is being deleted. Wait until it is gone and create it again"
         )),
         403 if says("exceeded quota") => ApiError::Failed(format!("{quote}. Raise that ResourceQuota")),
-        403 if is_status => ApiError::Forbidden(forbidden(verb, at, &message)),
-        401 => ApiError::Failed(format!(
+        403 if says(&format!("cannot {} resource \"{}\"", request.name(), at.resource.plural)) => {
+            ApiError::Forbidden(forbidden(request, at, &message))
+        }
+        401 => ApiError::Unauthorized(format!(
             "the API server refused the credentials (401) when asked to {action}. Log in again, or check the token"
         )),
-        _ if code == 413 || ["too large", "larger than max", "Too long"].into_iter().any(says) => {
-            ApiError::Failed(format!(
+        _ if code == 413 || code != 403 && ["too large", "larger than max", "Too long"].into_iter().any(says) => {
+            ApiError::TooLarge(format!(
                 "{at} would be too large for the API server. Remove what it no longer needs; --overlap drops old CAs"
             ))
         }
@@ -100,9 +125,9 @@ fn prefixed(prefix: &str, text: &str) -> String {
 
 /// The server's own words. A webhook that turns down a Secret may echo it, so they end before
 /// any PEM or long run of base64.
-fn quote<'a>(message: &'a str, verb: Verb, at: Address) -> &'a str {
+fn quote<'a>(message: &'a str, request: Request, at: Address) -> &'a str {
     let message = shorten(message, 600);
-    if at.resource.plural != "secrets" || verb == Verb::Get {
+    if at.resource.plural != "secrets" || request == Request::Get {
         return message;
     }
     let is_base64 = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/".contains(byte);
@@ -115,14 +140,18 @@ fn quoted_after<'a>(message: &'a str, lead: &str) -> Option<&'a str> {
     message.split_once(lead)?.1.split('"').nth(1)
 }
 
-fn forbidden(verb: Verb, at: Address, message: &str) -> String {
+fn forbidden(request: Request, at: Address, message: &str) -> String {
     let who = quoted_after(message, "User ").unwrap_or("this user");
-    let (verb, group, plural) = (verb.name(), at.resource.group, at.resource.plural);
+    let (verb, group, plural) = (request.name(), at.resource.group, at.resource.plural);
     let names =
         if matches!(verb, "create" | "list") { String::new() } else { format!(", resourceNames: [\"{}\"]", at.name) };
     let role = at.namespace.map_or("ClusterRole".into(), |namespace| format!("Role in the namespace {namespace}"));
+    // What follows the stock sentence is an authorizer's own reason, such as a role that is missing.
+    let scope = at.namespace.map_or("at the cluster scope: ".into(), |namespace| format!("\"{namespace}\": "));
+    let reason =
+        message.split_once(&scope).map(|(_, reason)| format!(" ({})", shorten(reason, 300))).unwrap_or_default();
     format!(
-        "forbidden: {who} may not {verb} {at}. Add this rule to its {role}: \
+        "forbidden: {who} may not {verb} {at}{reason}. Add this rule to its {role}: \
          {{apiGroups: [\"{group}\"], resources: [\"{plural}\"]{names}, verbs: [\"{verb}\"]}}"
     )
 }

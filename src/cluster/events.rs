@@ -2,19 +2,20 @@
 
 use serde_json::json;
 
-use super::api::{Address, Verb};
-use super::{Api, ApiError};
-use crate::spec::{Namespaced, Resource};
+use super::api::Api;
+use super::error::ApiError;
+use super::request::{Address, Request};
+use crate::objects::{Namespaced, Resource};
 use crate::text::shorten;
 
 const MAX_MESSAGE: usize = 1024;
 
 impl Api {
     pub async fn record_event(&self, secret: &Namespaced, failed: bool, message: &str) -> Result<(), ApiError> {
-        let now = jiff::Timestamp::now();
+        let now = self.clock.now();
         let time = format!("{now:.0}");
         // Named here and not by the server, so that a retry cannot make a second one.
-        let id = Namespaced::new(&secret.namespace, &format!("hookcert.{:x}", now.as_nanosecond()));
+        let id = Namespaced::new(&secret.namespace, &format!("hookcert.{:x}", jiff::Timestamp::now().as_nanosecond()));
         let event = json!({
             "apiVersion": "v1",
             "kind": "Event",
@@ -28,6 +29,6 @@ impl Api {
             "lastTimestamp": time,
             "count": 1,
         });
-        self.send(Verb::Create, Address::of(Resource::EVENT, &id), &event).await
+        self.send(Request::Create, Address::of(Resource::EVENT, &id), &event).await
     }
 }

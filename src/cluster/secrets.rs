@@ -1,65 +1,48 @@
 //! Reading, writing and deleting Secrets.
 
-use std::collections::BTreeMap;
-
-use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::api::{Address, Verb};
-use super::wire::{Bytes, Metadata, base64};
-use super::{Api, ApiError};
-use crate::plan::{Secret, SecretWrite};
-use crate::spec::{Namespaced, Resource};
-
-#[derive(Deserialize)]
-struct WireSecret {
-    metadata: Metadata,
-    #[serde(default)]
-    immutable: bool,
-    #[serde(default)]
-    data: BTreeMap<String, Bytes>,
-}
+use super::api::Api;
+use super::error::ApiError;
+use super::request::{Address, Request};
+use crate::objects::{Bytes, Namespaced, Resource, Secret};
+use crate::plan::SecretWrite;
 
 impl Api {
     pub async fn read_secret(&self, id: &Namespaced) -> Result<Option<Secret>, ApiError> {
-        let secret = self.get(Address::of(Resource::SECRET, id)).await?;
-        Ok(secret.map(|WireSecret { metadata, immutable, data }| Secret {
-            created: metadata.created(),
-            version: metadata.resource_version,
-            immutable,
-            labels: metadata.labels,
-            annotations: metadata.annotations,
-            data: data.into_iter().map(|(key, value)| (key, value.0)).collect(),
-        }))
+        self.get(Address::of(Resource::SECRET, id)).await
     }
 
     pub(super) async fn write_secret(&self, write: &SecretWrite) -> Result<(), ApiError> {
-        let at = Address::of(Resource::SECRET, &write.slot.id);
+        let at = Address::of(Resource::SECRET, &write.edit.id);
         let edit = |secret: &mut Value| {
             for (key, value) in &write.data {
-                secret["data"][key] = base64(value);
+                secret["data"][key] = Bytes::encode(value);
             }
-            for (key, value) in &write.annotations {
-                secret["metadata"]["annotations"][key] = json!(value);
+            for (field, marks) in [("labels", &write.edit.labels), ("annotations", &write.edit.annotations)] {
+                marks.iter().for_each(|(key, value)| secret["metadata"][field][key] = json!(value));
+            }
+            if let Some(Value::Array(owners)) = secret["metadata"].get_mut("ownerReferences") {
+                owners.retain(|owner| write.edit.disowned.iter().all(|uid| owner["uid"] != **uid));
             }
         };
-        if let Some(version) = &write.slot.version {
+        if let Some(version) = &write.edit.version {
             return self.update(at, version, edit).await;
         }
         // No owner: a Secret that is collected with its Job takes the webhook down.
         let mut secret = json!({
             "apiVersion": "v1",
             "kind": "Secret",
-            "metadata": {"name": at.name, "labels": write.labels},
+            "metadata": {"name": at.name},
             "type": write.secret_type,
         });
         edit(&mut secret);
-        self.send(Verb::Create, at, &secret).await
+        self.send(Request::Create, at, &secret).await
     }
 
     pub async fn delete_secret(&self, id: &Namespaced, version: &str) -> Result<(), ApiError> {
         let options =
             json!({"apiVersion": "v1", "kind": "DeleteOptions", "preconditions": {"resourceVersion": version}});
-        self.send(Verb::Delete, Address::of(Resource::SECRET, id), &options).await
+        self.send(Request::Delete, Address::of(Resource::SECRET, id), &options).await
     }
 }

@@ -2,50 +2,78 @@
 
 use std::collections::BTreeSet;
 
-use super::discover::{keys_of, secret_volumes};
-use super::input::{describe, items, pod_of, text};
-use super::{Input, Install};
+use super::install::Install;
+use crate::discover::{Inventory, Method, Site};
+use crate::spec::{Spec, TRACKING_LABELS};
 use crate::text::list;
 
-impl Install {
-    pub(super) fn advice(&self, input: &Input) -> Vec<String> {
-        let (spec, mut advice) = (&self.spec, Vec::new());
-        let calls = input.calls_of(spec).into_iter().filter(|call| call.client_config.get("caBundle").is_some());
-        for target in calls.map(|call| call.target).collect::<BTreeSet<_>>() {
-            advice.push(format!(
-                "{target} sets caBundle. Delete that line: each apply writes the placeholder back, and the webhook \
-                 fails until the Job has run"
+/// What `convert` removes, and `manifests` can only point at.
+pub fn leftovers(input: &Inventory, sites: &[Site]) -> BTreeSet<String> {
+    let mut advice = BTreeSet::new();
+    for site in sites {
+        for (target, entry) in site.server.callers.iter().filter(|(_, entry)| !entry.bundle.is_empty) {
+            let value = if entry.bundle.certs.is_empty() { "the placeholder" } else { "that CA, and no other," };
+            advice.insert(format!(
+                "{} sets caBundle. Delete that line: each apply writes {value} back, and the webhook can fail until the \
+                 Job has run",
+                target.id
             ));
         }
-        if input
-            .find("Secret", &spec.secret.namespace, &spec.secret.name)
-            .is_some_and(|it| keys_of(it).next().is_some())
-        {
-            advice.push(format!(
-                "Secret {} is in the input with data, which each apply writes over the certificate. Delete it, or \
-                 make it Opaque with no data",
-                spec.secret
-            ));
+        for maker in &site.makers {
+            let object = &input.objects[maker.place];
+            advice.extend(match maker.method {
+                Method::Hookcert(_) => None,
+                Method::Rendered(_) => Some(format!(
+                    "{object} is in the input with data, which each apply writes over the certificate. Delete it, or \
+                     make it Opaque with no data"
+                )),
+                Method::ServiceCa => Some(format!("{object} asks OpenShift for a certificate. Delete that annotation")),
+                _ => Some(format!("{object} makes certificates too. Delete it, or the two will fight")),
+            });
         }
-        let keys = [(&spec.keys.cert, "tls.crt"), (&spec.keys.key, "tls.key"), (&spec.keys.ca, "ca.crt")];
-        let written = keys.map(|(given, default)| given.as_deref().unwrap_or(default));
-        for object in input.in_namespace(&spec.secret.namespace) {
-            let pod = pod_of(object);
-            if items(&pod["spec"]["containers"]).iter().any(|it| text(&it["image"]).contains("webhook-certgen")) {
-                advice.push(format!("{} makes certificates too. Delete it, or the two will fight", describe(object)));
-            }
-            let mounted =
-                secret_volumes(pod).filter(|(name, _)| *name == spec.secret.name).flat_map(|(_, items)| items);
-            let unknown: Vec<_> = mounted.map(|item| text(&item["key"])).filter(|key| !written.contains(key)).collect();
-            if !unknown.is_empty() {
-                advice.push(format!(
-                    "{} mounts the keys {}, but a new Secret will have {}. Pass --cert-name, --key-name and --ca-name",
-                    describe(object),
-                    list(unknown),
-                    list(written)
+    }
+    advice
+}
+
+/// The keys that a volume insists on, and that a new Secret will not have. Its pod could not start.
+pub fn unknown_keys(site: &Site, spec: &Spec) -> Option<String> {
+    let written = spec.keys.or_usual();
+    site.mounts.iter().find_map(|mount| {
+        let unknown: BTreeSet<_> =
+            mount.files().into_iter().map(|(_, key)| key).filter(|key| !written.contains(key)).collect();
+        (!unknown.is_empty()).then(|| {
+            format!(
+                "{} mounts the keys {}, but a new Secret will have {}. Pass --cert-name, --key-name and --ca-name",
+                mount.workload,
+                list(unknown),
+                list(written)
+            )
+        })
+    })
+}
+
+/// What only the user can change.
+pub fn hazards(input: &Inventory, sites: &[Site], install: &Install) -> BTreeSet<String> {
+    let mut advice = BTreeSet::new();
+    for site in sites {
+        advice.extend(unknown_keys(site, &install.spec));
+        advice.extend(site.mounts.iter().filter(|mount| mount.has_sub_path()).map(|mount| {
+            format!(
+                "{} mounts Secret {} by subPath, which never sees a renewal. Mount the whole volume, or pass --restart",
+                mount.workload, mount.secret
+            )
+        }));
+        for target in site.server.targets() {
+            let place = input.find(target.id.kind.resource().kind, "", &target.id.name);
+            if place.is_some_and(|place| input.objects[place].api_version.ends_with("/v1beta1")) {
+                advice.insert(format!(
+                    "{} is written as v1beta1, which Kubernetes 1.22 removed. Move it to v1",
+                    target.id
                 ));
             }
         }
-        advice
     }
+    let tracked = TRACKING_LABELS.iter().find(|label| install.spec.labels.contains_key(**label));
+    advice.extend(tracked.map(|label| crate::plan::Warning::TrackingLabel(label).to_string()));
+    advice
 }

@@ -1,84 +1,117 @@
 //! Whether a webhook, while it is broken, would block the Job that repairs it.
 
+use k8s_openapi::api::admissionregistration::v1::RuleWithOperations;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use kube::core::{Selector, SelectorExt};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::input::{items, text};
-use super::{Input, Install};
-use crate::text::list;
+use super::install::Install;
+use crate::discover::{Inventory, Site};
+use crate::objects::{Admission, Body, Labels, MANAGED_BY};
 
 const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
+const RBAC: &str = "rbac.authorization.k8s.io";
 
-impl Install {
-    pub(super) fn deadlocks(&self, input: &Input) -> Vec<String> {
-        let namespace = &self.spec.secret.namespace;
-        let declared = input.find("Namespace", "", namespace).map(|it| &it["metadata"]["labels"]);
-        let mut namespace_labels = declared.filter(|labels| labels.is_object()).cloned().unwrap_or_default();
-        namespace_labels[NAMESPACE_NAME] = json!(namespace);
+/// A request that must get through before there is a certificate.
+struct Need<'a> {
+    group: &'a str,
+    resource: &'a str,
+    operations: &'a [&'a str],
+    labels: &'a Labels,
+}
 
-        // What must be created before there is a certificate. The scheduler's Binding has no
-        // labels, so an objectSelector that spares the pod can still catch it.
-        let needs = [
-            ("batch", "jobs", self.labels()),
-            ("", "pods", self.pod_labels()),
-            ("", "pods/binding", Value::Null),
-            ("", "secrets", json!(self.spec.labels)),
-        ];
-        let warning = |call: super::discover::Call| {
-            let webhook = call.webhook;
-            let applies =
-                webhook["failurePolicy"] != "Ignore" && selects(&webhook["namespaceSelector"], &namespace_labels);
-            let is_caught = |(group, resource, labels): &&(&str, &str, Value)| {
-                items(&webhook["rules"]).iter().any(|rule| covers_create(rule, group, resource))
-                    && selects(&webhook["objectSelector"], labels)
-            };
-            let caught: Vec<_> = needs.iter().filter(is_caught).map(|need| need.1).collect();
-            let unless = if items(&webhook["matchConditions"]).is_empty() {
-                ""
-            } else {
-                ", unless its matchConditions spare them"
-            };
-            (applies && !caught.is_empty()).then(|| {
-                format!(
-                    "the webhook {} of {} guards {} in {namespace}{unless}. While it is broken, it blocks the Job that \
-                     would repair it. Give it namespaceSelector: {{matchExpressions: [{{key: {NAMESPACE_NAME}, \
-                     operator: NotIn, values: [{namespace}]}}]}}",
-                    text(&webhook["name"]),
-                    call.target,
-                    list(caught)
-                )
-            })
-        };
-        input.calls_of(&self.spec).into_iter().filter_map(warning).collect()
+impl Need<'_> {
+    /// A `namespaceSelector` never spares such an object.
+    fn is_of_cluster(&self) -> bool {
+        self.resource.starts_with("cluster")
     }
 }
 
-fn covers_create(rule: &Value, group: &str, resource: &str) -> bool {
-    let fits = |pattern: &str, wanted: &str| pattern == "*" || pattern == wanted;
-    let lists = |field: &str, wanted| items(&rule[field]).iter().any(|pattern| fits(text(pattern), wanted));
-    let (name, subresource) = resource.split_once('/').unwrap_or((resource, ""));
-    let is_resource = |pattern: &Value| {
-        let (of_name, of_subresource) = text(pattern).split_once('/').unwrap_or((text(pattern), ""));
-        fits(of_name, name) && fits(of_subresource, subresource)
+pub fn warnings(input: &Inventory, sites: &[Site], install: &Install) -> Vec<String> {
+    let namespace = &install.spec.secret.namespace;
+    let labels = |value: &Value| Labels::deserialize(value).unwrap_or_default();
+    let declared = input.find("Namespace", "", namespace).map(|place| &input.objects[place].body);
+    let mut of_namespace = if let Some(Body::Namespace(value)) = declared { labels(value) } else { Labels::new() };
+    of_namespace.insert(NAMESPACE_NAME.into(), namespace.clone());
+
+    let (ours, none, mut of_secret) = (labels(&install.labels()), Labels::new(), install.spec.labels.clone());
+    of_secret.insert(MANAGED_BY.0.into(), MANAGED_BY.1.into());
+    let mut of_pod = labels(&install.pod_labels());
+    for key in ["job-name", "controller-uid", "batch.kubernetes.io/job-name", "batch.kubernetes.io/controller-uid"] {
+        of_pod.insert(key.into(), install.name.clone()); // from the Job controller
+    }
+    let (both, create, update) = (&["CREATE", "UPDATE"][..], &["CREATE"][..], &["UPDATE"][..]);
+    // A Binding and a token have no labels, so an objectSelector that spares the pod can still catch them.
+    let needs = [
+        ("batch", "jobs", both, &ours),
+        ("", "pods", both, &of_pod),
+        ("", "pods/binding", create, &none),
+        ("", "secrets", both, &of_secret),
+        ("", "pods/status", update, &of_pod),
+        ("", "serviceaccounts", both, &ours),
+        ("", "serviceaccounts/token", create, &none),
+        ("batch", "cronjobs", both, &ours),
+        (RBAC, "roles", both, &ours),
+        (RBAC, "rolebindings", both, &ours),
+        (RBAC, "clusterroles", both, &ours),
+        (RBAC, "clusterrolebindings", both, &ours),
+    ];
+    let needs = needs.map(|(group, resource, operations, labels)| Need { group, resource, operations, labels });
+
+    let callers = sites.iter().flat_map(|site| &site.server.callers);
+    let warning = |(target, entry): &(&crate::objects::Target, &crate::objects::Entry)| {
+        let webhook = &entry.admission;
+        let policy = install.spec.failure_policy.as_ref().or(webhook.failure_policy.as_ref());
+        let caught: Vec<_> = needs.iter().filter(|need| catches(webhook, need, &of_namespace)).collect();
+        let unless = if webhook.match_conditions.is_empty() { "" } else { ", unless its matchConditions spare them" };
+        (policy.is_none_or(|policy| policy != "Ignore") && !caught.is_empty()).then(|| {
+            format!(
+                "the webhook {} of {} guards {} in {namespace}{unless}. While it is broken, it blocks the Job that would \
+                 repair it. Give it {}",
+                webhook.name,
+                target.id,
+                caught.iter().map(|need| need.resource).collect::<Vec<_>>().join(", "),
+                cure(&caught, namespace)
+            )
+        })
     };
-    rule["scope"] != "Cluster"
-        && lists("operations", "CREATE")
-        && lists("apiGroups", group)
-        && lists("apiVersions", "v1")
-        && items(&rule["resources"]).iter().any(is_resource)
+    callers.filter_map(warning).collect()
 }
 
-/// A label selector. An absent one selects everything.
-fn selects(selector: &Value, labels: &Value) -> bool {
-    let holds = |expression: &Value| {
-        let label = labels.get(text(&expression["key"]));
-        let is_listed = label.is_some_and(|label| items(&expression["values"]).contains(label));
-        match text(&expression["operator"]) {
-            "In" => is_listed,
-            "NotIn" => !is_listed,
-            "Exists" => label.is_some(),
-            _ => label.is_none(),
-        }
+fn cure(caught: &[&Need], namespace: &str) -> String {
+    let spare = |field: &str, key: &str, value: &str| {
+        format!("{field}: {{matchExpressions: [{{key: {key}, operator: NotIn, values: [{}]}}]}}", json!(value))
     };
-    selector["matchLabels"].as_object().into_iter().flatten().all(|(key, value)| labels.get(key) == Some(value))
-        && items(&selector["matchExpressions"]).iter().all(holds)
+    let by_namespace =
+        caught.iter().any(|need| !need.is_of_cluster()).then(|| spare("namespaceSelector", NAMESPACE_NAME, namespace));
+    let by_label = caught
+        .iter()
+        .any(|need| need.is_of_cluster())
+        .then(|| spare("objectSelector", "app.kubernetes.io/name", "hookcert"));
+    by_namespace.into_iter().chain(by_label).collect::<Vec<_>>().join(" and ")
+}
+
+fn catches(webhook: &Admission, need: &Need, of_namespace: &Labels) -> bool {
+    // The API server refuses a selector that it cannot read.
+    let selects =
+        |selector: &LabelSelector, labels| Selector::try_from(selector.clone()).is_ok_and(|it| it.matches(labels));
+    webhook.rules.iter().any(|rule| covers(rule, need))
+        && selects(&webhook.object_selector, need.labels)
+        && (need.is_of_cluster() || selects(&webhook.namespace_selector, of_namespace))
+}
+
+fn covers(rule: &RuleWithOperations, need: &Need) -> bool {
+    let fits = |pattern: &str, wanted: &str| pattern == "*" || pattern == wanted;
+    let lists = |patterns: &Option<Vec<String>>, wanted: &str| patterns.iter().flatten().any(|it| fits(it, wanted));
+    let (name, subresource) = need.resource.split_once('/').unwrap_or((need.resource, ""));
+    let is_resource = |pattern: &String| {
+        let (of_name, of_subresource) = pattern.split_once('/').unwrap_or((pattern, ""));
+        fits(of_name, name) && fits(of_subresource, subresource)
+    };
+    rule.scope.as_deref() != Some(if need.is_of_cluster() { "Namespaced" } else { "Cluster" })
+        && need.operations.iter().any(|operation| lists(&rule.operations, operation))
+        && lists(&rule.api_groups, need.group)
+        && lists(&rule.api_versions, "v1")
+        && rule.resources.iter().flatten().any(is_resource)
 }

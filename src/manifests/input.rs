@@ -1,49 +1,114 @@
-//! A user's manifests, as a flat list of objects.
+//! A user's manifests: their objects, and the text that each stands in.
 
+use std::collections::HashMap;
 use std::io::Read;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::Value;
-use serde_saphyr::options::{DuplicateKeyPolicy, NonFiniteFloatPolicy};
+use serde_json::value::RawValue;
+
+use super::yaml::{self, MAX_ALIAS_EXPANSION, MAX_DEPTH, MAX_NODES, Reader, Slice};
+use crate::discover::{Inventory, Place};
+use crate::objects::{Body, Object, TargetReader};
 
 const MAX_BYTES: usize = 64 << 20;
-const MAX_DEPTH: usize = 128;
-const MAX_NODES: usize = 8_000_000;
-const MAX_ALIAS_EXPANSION: usize = 250_000;
 
+/// Every file of `-f`, read.
 pub struct Input {
-    objects: Vec<Value>,
+    pub inventory: Inventory,
+    pub(super) files: Vec<File>,
+    /// Together they are the whole text of the files, in order.
+    pub(super) pieces: Vec<Piece>,
+    /// The objects that bear hookcert's label, as they are written.
+    pub(super) ours: HashMap<Place, Value>,
 }
 
+/// One file's text.
+pub struct File {
+    pub name: String,
+    pub text: String,
+    /// Some bytes were not text, and have been replaced.
+    pub is_damaged: bool,
+}
+
+/// One document, with the comments that follow it.
+pub struct Piece {
+    pub file: usize,
+    pub range: Range<usize>,
+    pub line: usize,
+    pub objects: Range<Place>,
+    pub layout: Layout,
+}
+
+/// How a piece holds its objects.
+pub enum Layout {
+    /// It is one object, or none.
+    Plain,
+    /// It is a list, and each object stands by itself there.
+    List(Vec<Slice>),
+    /// It is a list whose objects can only be taken out by writing them anew.
+    Tangled,
+}
+
+/// Collects objects as they are read.
+#[derive(Default)]
+struct Collector {
+    objects: Vec<Object>,
+    pieces: Vec<Piece>,
+    ours: HashMap<Place, Value>,
+    targets: TargetReader,
+}
+
+/// An object, and its value if it is ours.
+type Parsed = (Object, Option<Value>);
+
 impl Input {
-    pub fn read(files: &[PathBuf]) -> Result<Self> {
-        let mut objects = Vec::new();
-        for file in files {
-            let name = if file == "-" { "stdin".into() } else { file.display().to_string() };
-            let bytes = bytes_of(file).with_context(|| format!("cannot read {name}"))?;
+    pub fn read(paths: &[PathBuf]) -> Result<Self> {
+        let read = |path: &PathBuf| {
+            let name = if path == "-" { "stdin".into() } else { path.display().to_string() };
+            let bytes = bytes_of(path).with_context(|| format!("cannot read {name}"))?;
             ensure!(bytes.len() <= MAX_BYTES, "{name} is larger than 64 MiB. Pass only the webhook's own manifests");
-            let (text, ..) = encoding_rs::UTF_8.decode(&bytes); // or UTF-16, after its BOM
-            documents(&name, &text)?.into_iter().for_each(|document| flatten(document, &mut objects));
+            let (text, _, is_damaged) = encoding_rs::UTF_8.decode(&bytes); // or UTF-16, after its BOM
+            Ok(File { name, text: text.into(), is_damaged })
+        };
+        Self::parse(paths.iter().map(read).collect::<Result<_>>()?)
+    }
+
+    pub(super) fn parse(files: Vec<File>) -> Result<Self> {
+        let mut collector = Collector::default();
+        for (index, File { name, text, .. }) in files.iter().enumerate() {
+            let first = collector.pieces.len();
+            // kubectl also takes one JSON object after another, which is not YAML.
+            match serde_json::Deserializer::from_str(text).into_iter().collect::<Result<Vec<&RawValue>, _>>() {
+                Ok(documents) => collector.json(index, text, &documents),
+                Err(_) => collector.yaml(index, text),
+            }
+            .map_err(|error| explain(name, error))?;
+            // Each piece reaches to the next, so that no comment is lost.
+            let mut end = text.len();
+            for (place, piece) in collector.pieces.iter_mut().enumerate().skip(first).rev() {
+                piece.range = if place == first { 0 } else { piece.range.start }..end;
+                end = piece.range.start;
+            }
         }
-        Ok(Self { objects })
+        let Collector { objects, pieces, ours, .. } = collector;
+        Ok(Self { inventory: Inventory::new(objects), files, pieces, ours })
     }
 
-    pub(super) fn objects(&self) -> impl Iterator<Item = &Value> {
-        self.objects.iter()
-    }
-
-    /// An object with no namespace goes wherever `kubectl -n` says, so it may be in any.
-    pub(super) fn in_namespace(&self, namespace: &str) -> impl Iterator<Item = &Value> {
-        self.objects().filter(move |object| object["metadata"]["namespace"].as_str().is_none_or(|it| it == namespace))
-    }
-
-    pub(super) fn find(&self, kind: &str, namespace: &str, name: &str) -> Option<&Value> {
-        self.in_namespace(namespace).find(|object| object["kind"] == kind && name_of(object) == name)
-    }
-
-    pub(super) fn twin_of(&self, object: &Value) -> Option<&Value> {
-        self.find(text(&object["kind"]), text(&object["metadata"]["namespace"]), name_of(object))
+    /// Each object that is of a kind which matters, and that the API server would refuse, with its place.
+    pub(super) fn unreadable(&self) -> impl Iterator<Item = String> {
+        self.pieces.iter().flat_map(move |piece| {
+            let objects = self.inventory.objects[piece.objects.clone()].iter();
+            objects.filter(|object| matches!(object.body, Body::Unreadable)).map(move |object| {
+                format!(
+                    "{}:{}: {object} has a field of the wrong type, such as a number where text belongs. `kubectl apply \
+                     --dry-run=server` names it",
+                    self.files[piece.file].name, piece.line
+                )
+            })
+        })
     }
 }
 
@@ -55,75 +120,132 @@ fn bytes_of(file: &Path) -> std::io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-fn documents(name: &str, text: &str) -> Result<Vec<Value>> {
-    // kubectl also takes one JSON object after another, which is not YAML.
-    if let Ok(documents) = serde_json::Deserializer::from_str(text).into_iter().collect() {
-        return Ok(documents);
+fn explain(name: &str, yaml::Error { line, cause }: yaml::Error) -> anyhow::Error {
+    match cause {
+        Some(cause) => anyhow!("{name}:{line}: broken YAML: {cause}. If it is a template, render it first"),
+        None => anyhow!(
+            "{name}:{line}: past the limit of {MAX_DEPTH} levels, {MAX_NODES} values or {MAX_ALIAS_EXPANSION} values \
+             from aliases. Pass only the webhook's own manifests"
+        ),
     }
-    let options = serde_saphyr::options! {
-        budget: serde_saphyr::budget! {
-            max_depth: MAX_DEPTH,
-            max_nodes: MAX_NODES,
-            max_total_scalar_bytes: MAX_BYTES,
-            max_total_comment_bytes: MAX_BYTES,
-            max_buffered_comment_events: MAX_NODES,
-            max_recorded_anchor_events: MAX_ALIAS_EXPANSION,
-            max_events: usize::MAX,
-            max_documents: usize::MAX,
-            max_merge_keys: usize::MAX,
-            enforce_alias_anchor_ratio: false,
-        },
-        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MAX_ALIAS_EXPANSION },
-        duplicate_keys: DuplicateKeyPolicy::LastWins, // rendered charts are full of them
-        strict_booleans: true,
-        non_finite_float_policy: NonFiniteFloatPolicy::AsString,
-        reject_unsupported_tags: false,
-        with_snippet: false, // the line may hold a key
-    };
-    serde_saphyr::from_multiple_with_options(text, options).map_err(|error| {
-        let line = error.location().map(|place| format!(":{}", place.line())).unwrap_or_default();
-        let cause = error.to_string();
-        if ["budget", "limit"].iter().any(|word| cause.contains(word)) {
-            anyhow!(
-                "{name}{line}: past the limit of {MAX_DEPTH} levels, {MAX_NODES} values, 64 MiB or \
-                 {MAX_ALIAS_EXPANSION} values from aliases ({cause}). Pass only the webhook's own manifests"
-            )
-        } else {
-            anyhow!("{name}{line}: broken YAML: {cause}. If it is a template, render it first")
-        }
-    })
 }
 
-fn flatten(mut document: Value, objects: &mut Vec<Value>) {
-    if text(&document["kind"]).ends_with("List") && document["items"].is_array() {
-        document = document["items"].take();
+fn is_list_kind(kind: &Value) -> bool {
+    kind.as_str().is_some_and(|kind| kind.ends_with("List"))
+}
+
+/// Each object in a value that may be a list of lists.
+pub fn flatten(mut value: Value, each: &mut dyn FnMut(Value)) {
+    if is_list_kind(&value["kind"]) && value["items"].is_array() {
+        value = value["items"].take();
     }
-    match document {
-        Value::Array(items) => items.into_iter().for_each(|item| flatten(item, objects)),
-        Value::Object(_) => objects.push(document),
+    match value {
+        Value::Array(items) => items.into_iter().for_each(|item| flatten(item, each)),
+        value if value["kind"].is_string() => each(value),
         _ => {}
     }
 }
 
-/// Empty unless it is a string.
-pub fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
+impl Collector {
+    /// The objects in this value, and whether it is just that one object.
+    fn digest(targets: &mut TargetReader, value: Value) -> (Vec<Parsed>, bool) {
+        let (mut parsed, kind) = (Vec::new(), value["kind"].clone());
+        flatten(value, &mut |value| {
+            let is_ours = value["metadata"]["labels"]["app.kubernetes.io/name"] == "hookcert";
+            parsed.extend(Object::parse(&value, targets).map(|object| (object, is_ours.then_some(value))));
+        });
+        let is_single = matches!(&parsed[..], [(object, _)] if kind == *object.kind);
+        (parsed, is_single)
+    }
+
+    fn add(&mut self, file: usize, (start, line): (usize, usize), parsed: Vec<Parsed>, layout: Layout) {
+        let first = self.objects.len();
+        for (object, value) in parsed {
+            self.ours.extend(value.map(|value| (self.objects.len(), value)));
+            self.objects.push(object);
+        }
+        self.pieces.push(Piece { file, range: start..start, line, objects: first..self.objects.len(), layout });
+    }
+
+    fn add_list(
+        &mut self,
+        file: usize,
+        at: (usize, usize),
+        items: Vec<(Slice, (Vec<Parsed>, bool))>,
+        is_tangled: bool,
+    ) {
+        let is_tangled = is_tangled || items.iter().any(|(_, (_, is_single))| !is_single);
+        let (slices, parsed): (Vec<_>, Vec<_>) = items.into_iter().map(|(slice, (parsed, _))| (slice, parsed)).unzip();
+        self.add(
+            file,
+            at,
+            parsed.into_iter().flatten().collect(),
+            if is_tangled { Layout::Tangled } else { Layout::List(slices) },
+        );
+    }
+
+    fn yaml(&mut self, file: usize, text: &str) -> Result<(), yaml::Error> {
+        let (mut reader, pieces) = (Reader::new(text), self.pieces.len());
+        while let Some(document) = reader.document(|item| Self::digest(&mut self.targets, item))? {
+            let at = (text[..document.start].rfind(['\n', '\r']).map_or(0, |end| end + 1), document.line);
+            if document.root.is_array()
+                || is_list_kind(&document.root["kind"]) && document.root["items"] == Value::Array(vec![])
+            {
+                self.add_list(file, at, document.items, document.has_aliases);
+            } else {
+                let (parsed, is_single) = Self::digest(&mut self.targets, document.root);
+                self.add(file, at, parsed, if is_single { Layout::Plain } else { Layout::Tangled });
+            }
+        }
+        if self.pieces.len() == pieces {
+            self.add(file, (0, 1), Vec::new(), Layout::Plain); // comments alone
+        }
+        Ok(())
+    }
+
+    fn json(&mut self, file: usize, text: &str, documents: &[&RawValue]) -> Result<(), yaml::Error> {
+        let start = |raw: &RawValue| raw.get().as_ptr().addr() - text.as_ptr().addr();
+        let (mut line, mut counted) = (1, 0);
+        for &document in documents {
+            (line, counted) = (line + text[counted..start(document)].matches('\n').count(), start(document));
+            let mut digest = |raw: &RawValue| {
+                let mut value = serde_json::from_str(raw.get()).map_err(|_| yaml::Error { line, cause: None })?;
+                drop_nulls(&mut value);
+                Ok((
+                    Slice { range: start(raw)..start(raw) + raw.get().len(), column: 0 },
+                    Self::digest(&mut self.targets, value),
+                ))
+            };
+            match json_items(document) {
+                Some(items) => {
+                    let items = items.into_iter().map(digest).collect::<Result<_, _>>()?;
+                    self.add_list(file, (counted, line), items, false);
+                }
+                None => {
+                    let (_, (parsed, _)) = digest(document)?;
+                    self.add(file, (counted, line), parsed, Layout::Plain);
+                }
+            }
+        }
+        Ok(())
+    }
 }
 
-/// Empty unless it is a list.
-pub fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
+/// The items of an array or of a List, unparsed.
+fn json_items(document: &RawValue) -> Option<Vec<&RawValue>> {
+    let fields: HashMap<String, &RawValue> = serde_json::from_str(document.get()).unwrap_or_default();
+    let is_list = fields.get("kind").is_some_and(|kind| kind.get().ends_with("List\""));
+    serde_json::from_str(fields.get("items").filter(|_| is_list).unwrap_or(&document).get()).ok()
 }
 
-pub fn name_of(object: &Value) -> &str {
-    text(&object["metadata"]["name"])
-}
-
-pub fn describe(object: &Value) -> String {
-    format!("{} {}", text(&object["kind"]), name_of(object))
-}
-
-/// The pod template of a workload or a Job, or a Pod itself. Null for anything else.
-pub fn pod_of(object: &Value) -> &Value {
-    if object["kind"] == "Pod" { object } else { &object["spec"]["template"] }
+/// Kubernetes takes a null for an absent field.
+fn drop_nulls(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        Value::Object(fields) => fields.retain(|_, value| {
+            drop_nulls(value);
+            !value.is_null()
+        }),
+        _ => {}
+    }
 }

@@ -2,12 +2,23 @@
 
 use serde_json::{Value, json};
 
-use super::{Flavor, Install};
-use crate::text::hash;
+use super::install::{Flavor, Install};
+use crate::pki::Span;
+use crate::spec::DEFAULT_TIMEOUT;
 
 impl Install {
-    pub(super) fn job(&self) -> Value {
-        let spec = self.job_spec([self.arguments(), vec![format!("--hold={}", self.hold)]].concat());
+    pub(super) fn arguments(&self) -> Vec<String> {
+        let timeout = (self.timeout != DEFAULT_TIMEOUT).then(|| ("timeout", self.timeout.to_string()));
+        [vec!["ensure".into()], self.spec.arguments(timeout, self.takes_over)].concat()
+    }
+
+    /// All of the install. The Job comes last, so that `kubectl apply` has sent the rest when it starts.
+    pub(super) fn objects(&self) -> Vec<Value> {
+        [self.rbac(), self.empty_secrets(), vec![self.cron_job(), self.job()]].concat()
+    }
+
+    fn job(&self) -> Value {
+        let spec = self.job_spec(Some(self.hold));
         let mut job = self.batch_object("Job", spec);
         match self.flavor {
             // A finished Job that stays is never rerun, and makes an apply with a new image fail.
@@ -24,14 +35,13 @@ impl Install {
     }
 
     pub(super) fn cron_job(&self) -> Value {
-        let minute = hash(&self.spec.secret.to_string()) % 60; // so that installs do not all start at once
         let spec = json!({
-            "schedule": format!("{minute} * * * *"),
+            "schedule": self.schedule,
             "concurrencyPolicy": "Forbid",
             "startingDeadlineSeconds": 1800,
             "successfulJobsHistoryLimit": 1,
             "failedJobsHistoryLimit": 1,
-            "jobTemplate": {"spec": self.job_spec(self.arguments())},
+            "jobTemplate": {"spec": self.job_spec(self.cron_hold)},
         });
         self.batch_object("CronJob", spec)
     }
@@ -48,8 +58,11 @@ impl Install {
         labels
     }
 
-    fn job_spec(&self, arguments: Vec<String>) -> Value {
-        let container = json!({
+    fn job_spec(&self, hold: Option<Span>) -> Value {
+        // The kubelet would expand $(NAME) in an annotation's value.
+        let arguments = self.arguments().into_iter().map(|argument| argument.replace('$', "$$"));
+        let arguments: Vec<_> = arguments.chain(hold.map(|hold| format!("--hold={hold}"))).collect();
+        let mut container = json!({
             "name": "hookcert",
             "image": self.image,
             "args": arguments,
@@ -60,6 +73,25 @@ impl Install {
                 "capabilities": {"drop": ["ALL"]},
             },
         });
+        if !self.pod.env.is_empty() {
+            container["env"] = json!(self.pod.env);
+        }
+        let mut pod = json!({
+            "serviceAccountName": self.account(),
+            "automountServiceAccountToken": !self.pod.projects_token,
+            "restartPolicy": "Never",
+            "nodeSelector": {},
+            // No runAsUser: the image names one, and OpenShift picks its own.
+            "securityContext": {"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}},
+        });
+        self.pod.fields.iter().for_each(|(field, value)| pod[field] = value.clone());
+        pod["nodeSelector"].as_object_mut().map(|selector| selector.insert("kubernetes.io/os".into(), json!("linux")));
+        if self.pod.projects_token {
+            let path = "/var/run/secrets/kubernetes.io/serviceaccount";
+            container["volumeMounts"] = json!([{"name": "token", "mountPath": path, "readOnly": true}]);
+            pod["volumes"] = json!([{"name": "token", "projected": {"sources": token_sources()}}]);
+        }
+        pod["containers"] = json!([container]);
         json!({
             // Room for two runs. It also clears a Job whose pod can never start.
             "activeDeadlineSeconds": 2 * self.timeout.0 + 30,
@@ -69,16 +101,17 @@ impl Install {
                     "labels": self.pod_labels(),
                     "annotations": {"linkerd.io/inject": "disabled", "consul.hashicorp.com/connect-inject": "false"},
                 },
-                "spec": {
-                    "serviceAccountName": self.name,
-                    "automountServiceAccountToken": true,
-                    "restartPolicy": "Never",
-                    "nodeSelector": {"kubernetes.io/os": "linux"},
-                    // No runAsUser: the image names one, and OpenShift picks its own.
-                    "securityContext": {"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}},
-                    "containers": [container],
-                },
+                "spec": pod,
             },
         })
     }
+}
+
+/// What the API server would mount for an account.
+fn token_sources() -> Value {
+    json!([
+        {"serviceAccountToken": {"path": "token", "expirationSeconds": 3600}},
+        {"configMap": {"name": "kube-root-ca.crt", "items": [{"key": "ca.crt", "path": "ca.crt"}]}},
+        {"downwardAPI": {"items": [{"path": "namespace", "fieldRef": {"fieldPath": "metadata.namespace"}}]}},
+    ])
 }

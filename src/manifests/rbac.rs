@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::Install;
+use super::install::Install;
+use crate::objects::Resource;
 use crate::pki::Host;
-use crate::spec::{Resource, Signer};
+use crate::spec::CaSource;
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 
@@ -48,7 +49,7 @@ impl Install {
     fn rules(&self) -> Rules<'_> {
         let (spec, mut rules) = (&self.spec, Rules::default());
         let home = Some(spec.secret.namespace.as_str());
-        let writes = spec.signer != Signer::Nobody;
+        let writes = spec.ca != CaSource::None;
 
         rules.grant(
             home,
@@ -56,10 +57,10 @@ impl Install {
             Some(&spec.secret.name),
             if writes { &["get", "update"] } else { &["get"] },
         );
-        match &spec.signer {
-            Signer::Own(ca) => rules.grant(home, Resource::SECRET, Some(&ca.name), &["get", "update"]),
-            Signer::Issuer(ca) => rules.grant(Some(&ca.namespace), Resource::SECRET, Some(&ca.name), &["get"]),
-            Signer::OneTime | Signer::Nobody => {}
+        match &spec.ca {
+            CaSource::Own(ca) => rules.grant(home, Resource::SECRET, Some(&ca.name), &["get", "update"]),
+            CaSource::Issuer(ca) => rules.grant(Some(&ca.namespace), Resource::SECRET, Some(&ca.name), &["get"]),
+            CaSource::OneTime | CaSource::None => {}
         }
         if writes && !self.ships_secrets {
             rules.grant(home, Resource::SECRET, None, &["create"]);
@@ -89,14 +90,16 @@ impl Install {
 
     pub(super) fn rbac(&self) -> Vec<Value> {
         let (home, version) = (self.spec.secret.namespace.as_str(), format!("{RBAC}/v1"));
-        let mut objects = vec![self.object("v1", "ServiceAccount", Some(home), &self.name, json!({}))];
-        for (namespace, rules) in self.rules().0 {
+        let account =
+            self.pod.account.is_none().then(|| self.object("v1", "ServiceAccount", Some(home), &self.name, json!({})));
+        let mut objects = Vec::from_iter(account);
+        for (namespace, rules) in self.rules().0.into_iter().filter(|_| !self.pod.omits_rbac) {
             let kind = if namespace.is_some() { "Role" } else { "ClusterRole" };
             // Outside its own namespace, the name must differ from that of the same install elsewhere.
             let name = if namespace == Some(home) { self.name.clone() } else { format!("{}.{home}", self.name) };
             let binding = json!({
                 "roleRef": {"apiGroup": RBAC, "kind": kind, "name": name},
-                "subjects": [{"kind": "ServiceAccount", "name": self.name, "namespace": home}],
+                "subjects": [{"kind": "ServiceAccount", "name": self.account(), "namespace": home}],
             });
             objects.push(self.object(&version, kind, namespace, &name, json!({"rules": rules})));
             objects.push(self.object(&version, &format!("{kind}Binding"), namespace, &name, binding));

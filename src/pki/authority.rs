@@ -2,12 +2,18 @@
 
 use std::sync::Arc;
 
+use super::cert::Cert;
+use super::flaw::Flaw;
+use super::host::Host;
+use super::key::Key;
+use super::pem;
+use super::time::Time;
 use super::verify::check_issuer;
-use super::{Cert, Flaw, Host, Key, Time, pem};
 
 /// Far beyond any real hierarchy; it keeps the work on a huge file linear.
 const MAX_DEPTH: usize = 16;
 
+/// A certificate with its own key. Whether it may sign is for `can_sign` to say.
 #[derive(Clone)]
 pub struct Authority {
     pub cert: Cert,

@@ -2,10 +2,10 @@
 
 use std::net::IpAddr;
 
-use x509_parser::prelude::{GeneralName, GeneralSubtree, NameConstraints};
+use super::der::{Element, SEQUENCE};
+use super::host::Host;
 
-use super::Host;
-
+/// The names that a CA may vouch for, in every certificate below it.
 #[derive(Default)]
 pub struct Constraints {
     permitted: Subtrees,
@@ -13,8 +13,11 @@ pub struct Constraints {
     pub limits_email_or_uri: bool,
     /// Directory names, for example. Go ignores them, or rejects the CA if they are critical.
     pub has_unknown_forms: bool,
+    /// A limit on mailboxes or URIs that Go may not parse.
+    pub has_odd_forms: bool,
 }
 
+/// One of the two lists.
 #[derive(Default)]
 struct Subtrees {
     domains: Vec<String>,
@@ -23,32 +26,56 @@ struct Subtrees {
 }
 
 impl Constraints {
-    pub fn of(extension: &NameConstraints) -> Self {
-        let mut constraints = Self::default();
-        constraints.permitted = constraints.read(extension.permitted_subtrees.as_deref());
-        constraints.excluded = constraints.read(extension.excluded_subtrees.as_deref());
-        constraints
+    /// `None` where Go refuses the extension, as it does an empty one.
+    pub fn read(value: &[u8]) -> Option<Self> {
+        let whole = Element::first(value).filter(|whole| whole.raw == value)?;
+        let (mut lists, mut constraints) = (whole.members(SEQUENCE)?.into_iter().peekable(), Self::default());
+        let mut list = |tag| lists.next_if(|it| it.tag == tag).map_or(Some(Vec::new()), |it| it.members(tag));
+        let (permitted, excluded) = (list(0xa0)?, list(0xa1)?);
+        constraints.permitted = constraints.read_subtrees(&permitted)?;
+        constraints.excluded = constraints.read_subtrees(&excluded)?;
+        (lists.next().is_none() && permitted.len() + excluded.len() > 0).then_some(constraints)
     }
 
-    fn read(&mut self, list: Option<&[GeneralSubtree]>) -> Subtrees {
+    fn read_subtrees(&mut self, list: &[Element]) -> Option<Subtrees> {
         let mut subtrees = Subtrees::default();
-        for subtree in list.unwrap_or_default() {
-            match subtree.base {
-                GeneralName::DNSName(domain) => subtrees.domains.push(domain.to_ascii_lowercase()),
-                GeneralName::IPAddress(network) => subtrees.networks.push(network.to_vec()),
-                GeneralName::RFC822Name(_) | GeneralName::URI(_) => self.limits_email_or_uri = true,
+        for subtree in list {
+            let base = Element::first(subtree.content_of(SEQUENCE)?)?;
+            let domain = || {
+                let is_valid =
+                    |text: &&str| text.is_empty() || has_valid_labels(text.strip_prefix('.').unwrap_or(text));
+                str::from_utf8(base.content).ok().filter(is_valid)
+            };
+            match base.tag {
+                0x82 => subtrees.domains.push(domain()?.to_ascii_lowercase()),
+                0x87 => subtrees.networks.push(Some(base.content).filter(|it| is_network(it))?.into()),
+                0x81 | 0x86 => {
+                    self.limits_email_or_uri = true;
+                    self.has_odd_forms |= domain().is_none_or(|it| it.contains('@') || it.parse::<IpAddr>().is_ok());
+                }
                 _ => self.has_unknown_forms = true,
             }
         }
-        subtrees
+        Some(subtrees)
     }
 
     pub fn allow(&self, host: &Host) -> bool {
-        let unlimited = match host {
-            Host::Dns(_) => self.permitted.domains.is_empty(),
-            Host::Ip(_) => self.permitted.networks.is_empty(),
+        let (is_readable, is_unlimited) = match host {
+            Host::Dns(name) => (name.is_empty() || has_valid_labels(name), self.permitted.domains.is_empty()),
+            Host::Ip(_) => (true, self.permitted.networks.is_empty()),
         };
-        (unlimited || self.permitted.contain(host)) && !self.excluded.contain(host)
+        let reaches_excluded = self.excluded.domains.iter().any(|domain| {
+            !domain.starts_with('.') && host.covers(&Host::dns(domain)) // a wildcard stands for that name too
+        });
+        is_readable
+            && (is_unlimited || self.permitted.contain(host))
+            && !self.excluded.contain(host)
+            && !reaches_excluded
+    }
+
+    /// Go's releases disagree on how far a wildcard reaches into what is excluded.
+    pub fn is_in_dispute(&self, host: &Host) -> bool {
+        matches!(host, Host::Dns(name) if name.starts_with('*')) && !self.excluded.domains.is_empty()
     }
 }
 
@@ -63,10 +90,21 @@ impl Subtrees {
     }
 }
 
+fn has_valid_labels(name: &str) -> bool {
+    name.split('.').all(|label| !label.is_empty() && label.bytes().all(|byte| byte.is_ascii_graphic()))
+}
+
 /// A leading dot admits subdomains only.
 fn is_in_domain(name: &str, domain: &str) -> bool {
     name.strip_suffix(domain)
         .is_some_and(|front| domain.is_empty() || domain.starts_with('.') || front.is_empty() || front.ends_with('.'))
+}
+
+/// An address of either family, and a mask whose ones all come first.
+fn is_network(network: &[u8]) -> bool {
+    let mask = &network[network.len() / 2..];
+    let mut bits = mask.iter().flat_map(|byte| (0..8).map(move |bit| byte << bit & 0x80));
+    matches!(network.len(), 8 | 32) && bits.by_ref().skip_while(|&bit| bit != 0).all(|bit| bit == 0)
 }
 
 fn is_in_network(address: &[u8], network: &[u8]) -> bool {

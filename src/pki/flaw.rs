@@ -2,8 +2,10 @@
 
 use std::fmt;
 
-use super::{Host, Time};
+use super::host::Host;
+use super::time::Time;
 
+/// A reason for which the API server, or the pod that loads the pair, would refuse it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Flaw {
     NoCertificate,

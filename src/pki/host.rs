@@ -4,6 +4,33 @@ use std::fmt;
 use std::net::IpAddr;
 use std::str::FromStr;
 
+/// A name in a certificate that says who holds it, as a client, and serves no host.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum OtherName {
+    Email(String),
+    Uri(String),
+}
+
+impl OtherName {
+    /// Whether it has only the everyday forms, which Go is sure to parse.
+    pub(super) fn is_plain(&self) -> bool {
+        let is_simple =
+            |text: &str| text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._~/:+=".contains(&byte));
+        let is_domain = |name: &str| Host::dns(name).is_well_formed() && !name.contains('*');
+        match self {
+            Self::Email(address) => {
+                address.split_once('@').is_some_and(|(user, domain)| is_domain(user) && is_domain(domain))
+            }
+            Self::Uri(uri) => {
+                let has_scheme = uri.starts_with(|first: char| first.is_ascii_alphabetic());
+                let host = uri.split_once("//").and_then(|(_, rest)| rest.split('/').next());
+                has_scheme && is_simple(uri) && host.is_none_or(is_domain)
+            }
+        }
+    }
+}
+
+/// A name by which a server is called.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Host {
     /// In lower case. May begin with `*.`.
@@ -61,5 +88,12 @@ impl fmt::Display for Host {
             Self::Dns(name) => f.write_str(name),
             Self::Ip(address) => address.fmt(f),
         }
+    }
+}
+
+impl fmt::Display for OtherName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (Self::Email(text) | Self::Uri(text)) = self;
+        f.write_str(text)
     }
 }

@@ -9,25 +9,25 @@ use rcgen::{
 };
 use time::OffsetDateTime;
 
-use super::cert::hex;
-use super::key::{members, sequence};
-use super::{Algorithm, Authority, Cert, Host, Key, Span, Time, verify};
+use super::authority::Authority;
+use super::cert::{Cert, hex};
+use super::der::{sequence, sequence_in};
+use super::extensions::{SERVER_AUTH, Usage};
+use super::host::{Host, OtherName};
+use super::key::Key;
+use super::public_key::Algorithm;
+use super::stamp::{CA_PREFIX, LEAF_PREFIX, ORGANIZATION, backdating};
+use super::time::{Span, Time};
+use super::verify::verify;
 
-/// Subjects are part of the stored format: they tell our certificates from other people's.
-pub(super) const ORGANIZATION: &str = "hookcert";
-pub(super) const CA_PREFIX: &str = "hookcert CA ";
-const LEAF_PREFIX: &str = "hookcert leaf ";
-
-/// The API server forgives no clock skew. Part of the stored format too: see `backdating_of`.
-const MAX_BACKDATING: Span = Span(3600);
-
-fn backdating(life: Span) -> Span {
-    Span(life.0 / 10).min(MAX_BACKDATING)
-}
-
-/// Recovers `backdating` from the whole span of one of our certificates.
-pub(super) fn backdating_of(whole: Span) -> Span {
-    Span(whole.0 / 11).min(MAX_BACKDATING)
+/// What a new leaf is to say.
+#[derive(Clone, Default)]
+pub struct Profile {
+    pub names: Vec<Host>,
+    pub other_names: Vec<OtherName>,
+    /// Besides serverAuth, which every leaf has.
+    pub usages: Vec<Usage>,
+    pub algorithm: Algorithm,
 }
 
 impl Authority {
@@ -41,16 +41,19 @@ impl Authority {
     }
 
     /// A new leaf that ends no later than this CA, verified as the API server will verify it.
-    pub fn issue(&self, names: &[Host], algorithm: Algorithm, now: Time, validity: Span) -> Result<(Cert, Key)> {
-        let key = Key::generate(algorithm)?;
+    pub fn issue(&self, profile: &Profile, now: Time, validity: Span) -> Result<(Cert, Key)> {
+        let Profile { names, other_names, usages, algorithm } = profile;
+        let key = Key::generate(*algorithm)?;
         let mut params = common(LEAF_PREFIX, now, self.ends().min(now + validity))?;
         params.is_ca = IsCa::ExplicitNoCa;
         params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
         if !matches!(algorithm, Algorithm::EcdsaP256 | Algorithm::EcdsaP384) {
             params.key_usages.push(KeyUsagePurpose::KeyEncipherment);
         }
-        params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
-        params.subject_alt_names = names.iter().map(alternative_name).collect::<Result<_>>()?;
+        let usages = [SERVER_AUTH.to_vec()].into_iter().chain(usages.clone());
+        params.extended_key_usages = usages.map(ExtendedKeyUsagePurpose::Other).collect();
+        params.subject_alt_names =
+            names.iter().map(alternative_name).chain(other_names.iter().map(other_name)).collect::<Result<_>>()?;
 
         let mut issuer = CertificateParams::default();
         if let Some(id) = &self.cert.extensions.key_id {
@@ -70,14 +73,13 @@ impl Authority {
     fn sign_as_issuer(&self, draft: &[u8]) -> Result<Vec<u8>> {
         const ISSUER_FIELD: usize = 3;
         let unexpected = "rcgen wrote a certificate of an unexpected shape";
-        let parts = members(draft).and_then(|parts| <[_; 3]>::try_from(parts).ok());
-        let [body, algorithm, _] = parts.context(unexpected)?;
-        let mut fields = members(&body).context(unexpected)?;
-        fields.get_mut(ISSUER_FIELD).context(unexpected)?.clone_from(&self.cert.raw_subject);
+        let [body, algorithm, _] = sequence_in(draft).and_then(|parts| parts.try_into().ok()).context(unexpected)?;
+        let mut fields: Vec<_> = sequence_in(body.raw).context(unexpected)?.iter().map(|field| field.raw).collect();
+        *fields.get_mut(ISSUER_FIELD).context(unexpected)? = &self.cert.raw_subject;
         let body = sequence(&fields);
         let signature = self.key.0.sign(&body)?;
         let signature = yasna::construct_der(|writer| writer.write_bitvec_bytes(&signature, signature.len() * 8));
-        Ok(sequence(&[body, algorithm, signature]))
+        Ok(sequence(&[&body, algorithm.raw, &signature]))
     }
 }
 
@@ -102,5 +104,12 @@ fn alternative_name(host: &Host) -> Result<SanType> {
     Ok(match host {
         Host::Dns(name) => SanType::DnsName(name.as_str().try_into()?),
         Host::Ip(address) => SanType::IpAddress(*address),
+    })
+}
+
+fn other_name(name: &OtherName) -> Result<SanType> {
+    Ok(match name {
+        OtherName::Email(address) => SanType::Rfc822Name(address.as_str().try_into()?),
+        OtherName::Uri(uri) => SanType::URI(uri.as_str().try_into()?),
     })
 }

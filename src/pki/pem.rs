@@ -6,14 +6,16 @@
 
 use base64::Engine;
 use base64::alphabet::STANDARD as ALPHABET;
-use base64::engine::general_purpose::{GeneralPurpose, PAD, STANDARD};
+use base64::engine::general_purpose::{GeneralPurpose, PAD};
 use rustls_pemfile::Item;
 
-use super::{Cert, Flaw};
+use super::cert::Cert;
+use super::flaw::Flaw;
 
 const CERTIFICATE: &str = "CERTIFICATE";
 const GO_BASE64: GeneralPurpose = GeneralPurpose::new(&ALPHABET, PAD.with_decode_allow_trailing_bits(true));
 
+/// What stands between a BEGIN line and its END line.
 struct Block<'a> {
     label: &'a [u8],
     has_headers: bool,
@@ -105,12 +107,8 @@ fn missing_key(text: &[u8]) -> Flaw {
 }
 
 pub fn encode(label: &str, der: &[u8]) -> Vec<u8> {
-    let mut text = format!("-----BEGIN {label}-----\n");
-    for line in der.chunks(48) {
-        STANDARD.encode_string(line, &mut text);
-        text.push('\n');
-    }
-    format!("{text}-----END {label}-----\n").into_bytes()
+    let unix = ::pem::EncodeConfig::new().set_line_ending(::pem::LineEnding::LF);
+    ::pem::encode_config(&::pem::Pem::new(label, der), unix).into_bytes()
 }
 
 pub fn encode_certificates<'a>(certs: impl IntoIterator<Item = &'a Cert>) -> Vec<u8> {

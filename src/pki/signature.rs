@@ -1,12 +1,14 @@
 //! Checking a certificate's signature, with every algorithm that Go takes.
 
 use aws_lc_rs::signature::{self as lc, UnparsedPublicKey, VerificationAlgorithm};
+use x509_parser::oid_registry as ids;
 use x509_parser::prelude::X509Certificate;
 use x509_parser::signature_algorithm::SignatureAlgorithm;
 
-use super::Flaw;
-use super::key::{KeyKind, PublicKey};
+use super::flaw::Flaw;
+use super::public_key::{KeyKind, PublicKey};
 
+/// What an issuer signed, and how.
 pub struct Signature {
     scheme: Scheme,
     signed: Vec<u8>,
@@ -24,6 +26,7 @@ enum Scheme {
     Unknown,
 }
 
+/// How sure it is that a signature is good.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Certainty {
     Checked,
@@ -33,18 +36,22 @@ pub enum Certainty {
 
 impl Signature {
     pub fn of(cert: &X509Certificate) -> Self {
-        let scheme = match cert.signature_algorithm.algorithm.to_id_string().as_str() {
-            "1.2.840.113549.1.1.11" => Scheme::Pkcs1(256),
-            "1.2.840.113549.1.1.12" => Scheme::Pkcs1(384),
-            "1.2.840.113549.1.1.13" => Scheme::Pkcs1(512),
-            "1.2.840.113549.1.1.10" => pss_scheme(cert).unwrap_or(Scheme::Unknown),
-            "1.2.840.10045.4.3.2" => Scheme::Ecdsa(256),
-            "1.2.840.10045.4.3.3" => Scheme::Ecdsa(384),
-            "1.2.840.10045.4.3.4" => Scheme::Ecdsa(512),
-            "1.3.101.112" => Scheme::Ed25519,
-            "1.2.840.113549.1.1.4" | "1.2.840.113549.1.1.5" | "1.2.840.10045.4.1" => Scheme::Weak,
-            _ => Scheme::Unknown,
-        };
+        let algorithm = &cert.signature_algorithm;
+        let schemes = [
+            (ids::OID_PKCS1_SHA256WITHRSA, Some(Scheme::Pkcs1(256))),
+            (ids::OID_PKCS1_SHA384WITHRSA, Some(Scheme::Pkcs1(384))),
+            (ids::OID_PKCS1_SHA512WITHRSA, Some(Scheme::Pkcs1(512))),
+            (ids::OID_PKCS1_RSASSAPSS, pss_scheme(cert)),
+            (ids::OID_SIG_ECDSA_WITH_SHA256, Some(Scheme::Ecdsa(256))),
+            (ids::OID_SIG_ECDSA_WITH_SHA384, Some(Scheme::Ecdsa(384))),
+            (ids::OID_SIG_ECDSA_WITH_SHA512, Some(Scheme::Ecdsa(512))),
+            (ids::OID_SIG_ED25519, algorithm.parameters.is_none().then_some(Scheme::Ed25519)),
+            (ids::OID_PKCS1_MD5WITHRSAENC, Some(Scheme::Weak)),
+            (ids::OID_PKCS1_SHA1WITHRSA, Some(Scheme::Weak)),
+            (x509_parser::der_parser::oid!(1.2.840.10045.4.1), Some(Scheme::Weak)), // ECDSA with SHA-1
+        ];
+        let scheme = schemes.into_iter().find(|(id, _)| *id == algorithm.algorithm).and_then(|(_, scheme)| scheme);
+        let scheme = scheme.unwrap_or(Scheme::Unknown);
         Self { scheme, signed: cert.tbs_certificate.as_ref().to_vec(), value: cert.signature_value.data.to_vec() }
     }
 
@@ -78,14 +85,14 @@ impl Signature {
     }
 }
 
+/// Go takes one digest throughout, and a salt of its size.
 fn pss_scheme(cert: &X509Certificate) -> Option<Scheme> {
     let SignatureAlgorithm::RSASSA_PSS(pss) = SignatureAlgorithm::try_from(&cert.signature_algorithm).ok()? else {
         return None;
     };
-    match pss.hash_algorithm_oid().to_id_string().as_str() {
-        "2.16.840.1.101.3.4.2.1" => Some(Scheme::Pss(256)),
-        "2.16.840.1.101.3.4.2.2" => Some(Scheme::Pss(384)),
-        "2.16.840.1.101.3.4.2.3" => Some(Scheme::Pss(512)),
-        _ => None,
-    }
+    let digests =
+        [(ids::OID_NIST_HASH_SHA256, 256), (ids::OID_NIST_HASH_SHA384, 384), (ids::OID_NIST_HASH_SHA512, 512)];
+    let (digest, bits) = digests.into_iter().find(|(id, _)| id == pss.hash_algorithm_oid())?;
+    let is_uniform = pss.mask_gen_algorithm().ok()?.hash == digest && pss.salt_length() == u32::from(bits / 8);
+    (is_uniform && pss.trailer_field() == 1).then_some(Scheme::Pss(bits))
 }

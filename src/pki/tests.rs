@@ -3,32 +3,13 @@
 use harness::certs::{Draft, Issued};
 use harness::keys::{Key as TestKey, KeyKind};
 use proptest::prelude::*;
-use proptest::sample::Index;
-use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 use x509_parser::prelude::ParsedExtension;
 
-use super::{Algorithm, Authority, Cert, Flaw, Host, Span, Time, pem, verify};
+use super::{Algorithm, Authority, Cert, Flaw, Host, Profile, Span, Time, check_pair, pem, verify};
+use crate::fuzz::mutate;
 
 fn now() -> Time {
     Time(jiff::Timestamp::now().as_second())
-}
-
-/// Calls `check` on seeded copies of `original` with bytes changed, added and cut out.
-fn mutate(original: &[u8], check: impl Fn(&[u8]) -> Result<(), TestCaseError>) {
-    let edits = prop::collection::vec((any::<Index>(), 0..4_usize, prop::collection::vec(any::<u8>(), 0..4)), 1..4);
-    let config = Config { cases: 2000, failure_persistence: None, ..Config::default() };
-    let mut runner = TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha));
-    let apply = |edits: Vec<(Index, usize, Vec<u8>)>| {
-        let mut bytes = original.to_vec();
-        for (place, cut, inserted) in edits {
-            let start = place.index(bytes.len());
-            // Mostly of the same length, or few would get past the outermost DER header.
-            let cut = if cut == 0 { 3 } else { inserted.len() };
-            bytes.splice(start..bytes.len().min(start + cut), inserted);
-        }
-        check(&bytes)
-    };
-    runner.run(&edits, apply).unwrap();
 }
 
 fn family(kind: KeyKind) -> (Issued, Issued) {
@@ -49,7 +30,7 @@ fn a_damaged_certificate_never_panics_and_never_verifies_with_other_names() {
     for (leaf, ca) in [KeyKind::P256, KeyKind::Rsa(2048)].map(family) {
         let [good_leaf, good_ca] = [&leaf, &ca].map(|it| Cert::parse(it.der.clone()).unwrap());
         verify(&good_leaf, &[], std::slice::from_ref(&good_ca), now()).unwrap();
-        mutate(&leaf.der, |der| {
+        mutate(&leaf.der, 2000, |der| {
             let Ok(cert) = Cert::parse(der.into()) else { return Ok(()) };
             if verify(&cert, &[], std::slice::from_ref(&good_ca), now()).is_ok() {
                 prop_assert_eq!(&cert.extensions.names, &good_leaf.extensions.names);
@@ -57,7 +38,7 @@ fn a_damaged_certificate_never_panics_and_never_verifies_with_other_names() {
             prop_assert!(cert.issued() >= cert.not_before && !cert.not_after.to_string().is_empty());
             Ok(())
         });
-        mutate(&ca.der, |der| {
+        mutate(&ca.der, 2000, |der| {
             let Ok(cert) = Cert::parse(der.into()) else { return Ok(()) };
             let verdict = verify(&good_leaf, &[], std::slice::from_ref(&cert), now());
             prop_assert!(verdict.is_err() || good_leaf.is_issued_by(&cert));
@@ -71,8 +52,8 @@ fn a_damaged_key_never_panics_and_never_matches_another_certificate() {
     for (leaf, ca) in [KeyKind::P256, KeyKind::Rsa(2048), KeyKind::Ed25519].map(family) {
         let other = Cert::parse(ca.der).unwrap();
         for text in [leaf.draft.key.pkcs8_pem(), leaf.draft.key.traditional_pem()] {
-            mutate(&pem::key(text.as_bytes()).unwrap(), |der| {
-                prop_assert!(other.public_key.accepts(der).is_err());
+            mutate(&pem::key(text.as_bytes()).unwrap(), 2000, |der| {
+                prop_assert!(check_pair(&other, &pem::encode("PRIVATE KEY", der)).is_err());
                 Ok(())
             });
         }
@@ -83,7 +64,7 @@ fn a_damaged_key_never_panics_and_never_matches_another_certificate() {
 fn damaged_pem_never_panics_and_reads_back_what_it_gave() {
     let (leaf, ca) = family(KeyKind::P256);
     let text = format!("{}{}{}", leaf.pem(), ca.draft.key.traditional_pem(), ca.pem());
-    mutate(text.as_bytes(), |text| {
+    mutate(text.as_bytes(), 2000, |text| {
         for certs in [pem::bundle(text), pem::lenient_certificates(text)] {
             prop_assert_eq!(&pem::bundle(&pem::encode_certificates(&certs)), &certs);
             let _ = (pem::chain(text), pem::key(text), Authority::load(certs, text, now()));
@@ -94,9 +75,9 @@ fn damaged_pem_never_panics_and_reads_back_what_it_gave() {
 
 #[test]
 fn new_certificates_are_strict() {
-    let (now, names) = (now(), [Host::dns("a.b.svc")]);
+    let (now, names) = (now(), vec![Host::dns("a.b.svc")]);
     let ca = Authority::generate(Algorithm::EcdsaP256, now, Span(1000)).unwrap();
-    let (leaf, _) = ca.issue(&names, Algorithm::EcdsaP256, now, Span::years(1)).unwrap();
+    let (leaf, _) = ca.issue(&Profile { names, ..Profile::default() }, now, Span::years(1)).unwrap();
     assert_eq!(leaf.not_after, ca.cert.not_after);
     assert_eq!((now - leaf.not_before, leaf.issued()), (Span(100), now));
     assert_eq!(leaf.extensions.issuer_key_id, ca.cert.extensions.key_id);

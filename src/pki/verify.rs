@@ -1,8 +1,12 @@
 //! Chain building by the rules of Go's `crypto/x509`, which is what the API server runs.
 //! webpki differs from it in both directions: it takes an expired CA and refuses a pinned leaf.
 
+use super::cert::Cert;
+use super::extensions::{CertSign, Role, SERVER_AUTH};
+use super::flaw::Flaw;
+use super::host::Host;
 use super::signature::Certainty;
-use super::{Cert, Flaw, Host, Time};
+use super::time::Time;
 
 /// Go gives up after this many, which also bounds our own work on a huge bundle.
 const MAX_SIGNATURE_CHECKS: usize = 100;
@@ -25,15 +29,15 @@ pub fn verify(leaf: &Cert, served: &[Cert], roots: &[Cert], now: Time) -> Result
     }
     check_alone(leaf, now)?;
     if roots.contains(leaf) {
-        return Ok(Chain { anchor: leaf.clone(), ends: leaf.not_after, unchecked: None });
+        return Ok(Chain { anchor: leaf.clone(), ends: leaf.not_after, unchecked: leaf.doubt });
     }
-    let mut search = Search { leaf, served, roots, now, checks: 0, best: None, flaw: Flaw::UnknownAuthority };
-    search.extend(&[leaf], None);
+    let mut search = Search { served, roots, now, checks: 0, best: None, flaw: Flaw::UnknownAuthority };
+    search.extend(&[leaf], served.iter().chain([leaf]).find_map(|cert| cert.doubt));
     search.best.ok_or(search.flaw)
 }
 
+/// One depth-first walk from a leaf to the trusted certificates.
 struct Search<'a> {
-    leaf: &'a Cert,
     served: &'a [Cert],
     roots: &'a [Cert],
     now: Time,
@@ -46,13 +50,15 @@ impl<'a> Search<'a> {
     fn extend(&mut self, path: &[&'a Cert], unchecked: Option<&'static str>) {
         let Some(&child) = path.last() else { return };
         for (pool, is_root) in [(self.roots, true), (self.served, false)] {
-            for parent in possible_parents(child, pool).filter(|parent| !path.contains(parent)) {
+            for parent in
+                possible_parents(child, pool).filter(|parent| !path.iter().any(|below| is_same_party(below, parent)))
+            {
                 self.checks += 1;
                 if self.checks > MAX_SIGNATURE_CHECKS {
                     return;
                 }
                 let longer = [path, &[parent]].concat();
-                match self.link(child, parent, path.len() - 1, is_root) {
+                match self.link(path, child, parent, is_root) {
                     Ok(doubt) if is_root => self.offer(&longer, parent, unchecked.or(doubt)),
                     Ok(doubt) => self.extend(&longer, unchecked.or(doubt)),
                     Err(Flaw::UnknownAuthority) => {}
@@ -62,18 +68,28 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// Checks one step of a path, and returns what it could not check.
-    fn link(&self, child: &Cert, parent: &Cert, depth: usize, is_root: bool) -> Result<Option<&'static str>, Flaw> {
+    /// Checks the step from `child`, the top of `path`, to `parent`. Returns what it could not check.
+    fn link(&self, path: &[&Cert], child: &Cert, parent: &Cert, is_root: bool) -> Result<Option<&'static str>, Flaw> {
         let certainty = child.signature.is_by(&parent.public_key)?;
-        check_issuer(parent, depth, is_root, &self.leaf.extensions.names, self.now)?;
-        let limits = &parent.extensions;
-        Ok(if certainty == Certainty::Unchecked {
-            Some("a signature with this key size and digest")
-        } else if limits.constraints.limits_email_or_uri && self.leaf.extensions.has_email_or_uri {
-            Some("name constraints on email addresses and URIs")
-        } else {
-            (limits.requires_policy && !is_root).then_some("policy constraints")
-        })
+        // Constraints bind every certificate below, and not the leaf alone.
+        let names: Vec<_> = path.iter().flat_map(|cert| &cert.extensions.names).cloned().collect();
+        check_issuer(parent, path.len() - 1, is_root, &names, self.now)?;
+
+        let limits = parent.extensions.constraints.as_ref();
+        let mut other_names = path.iter().flat_map(|cert| &cert.extensions.other_names);
+        let doubts = [
+            (certainty == Certainty::Unchecked, "a signature with this key size and digest"),
+            (
+                limits.is_some_and(|limits| other_names.any(|name| limits.limits_email_or_uri || !name.is_plain())),
+                "name constraints on email addresses and URIs",
+            ),
+            (
+                limits.is_some_and(|limits| names.iter().any(|name| limits.is_in_dispute(name))),
+                "a wildcard under a CA that excludes names",
+            ),
+            (child.extensions.limits_policies, "policy constraints"),
+        ];
+        Ok(doubts.into_iter().find(|(arises, _)| *arises).map(|(_, what)| what).or(parent.doubt))
     }
 
     fn offer(&mut self, path: &[&Cert], anchor: &Cert, unchecked: Option<&'static str>) {
@@ -84,6 +100,12 @@ impl<'a> Search<'a> {
             self.best = Some(chain);
         }
     }
+}
+
+/// Go takes no path on which one subject, key and set of names stands twice.
+fn is_same_party(one: &Cert, other: &Cert) -> bool {
+    (&one.raw_subject, &one.public_key, &one.extensions.names, &one.extensions.other_names)
+        == (&other.raw_subject, &other.public_key, &other.extensions.names, &other.extensions.other_names)
 }
 
 /// Key identifiers only order the candidates; the subject decides.
@@ -103,7 +125,7 @@ fn check_alone(cert: &Cert, now: Time) -> Result<(), Flaw> {
         Err(Flaw::NotYetValid { until: cert.not_before })
     } else if cert.extensions.unknown_critical {
         Err(Flaw::UnknownCriticalExtension)
-    } else if cert.extensions.excludes_server_auth {
+    } else if !cert.extensions.allow(SERVER_AUTH) {
         Err(Flaw::NotForServers)
     } else {
         Ok(())
@@ -114,12 +136,12 @@ fn check_alone(cert: &Cert, now: Time) -> Result<(), Flaw> {
 pub(super) fn check_issuer(ca: &Cert, depth: usize, is_root: bool, names: &[Host], now: Time) -> Result<(), Flaw> {
     let limits = &ca.extensions;
     // A version 1 certificate has no basic constraints, and passes as a root only.
-    let is_ca = limits.is_ca.unwrap_or(is_root && !ca.is_v3);
-    let result = if !is_ca || limits.excludes_cert_sign {
+    let is_ca = limits.role == Role::Ca || is_root && !ca.is_v3;
+    let result = if ca.defect.is_none() && (!is_ca || limits.cert_sign == CertSign::Forbidden) {
         Err(Flaw::NotACa)
-    } else if limits.max_path.is_some_and(|max| depth > max as usize) {
+    } else if limits.max_path.is_some_and(|max| depth as i64 > max) {
         Err(Flaw::PathTooLong)
-    } else if let Some(name) = names.iter().find(|name| !limits.constraints.allow(name)) {
+    } else if let Some(name) = names.iter().find(|name| limits.constraints.as_ref().is_some_and(|it| !it.allow(name))) {
         Err(Flaw::ForbiddenName(name.clone()))
     } else {
         check_alone(ca, now)

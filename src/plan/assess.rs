@@ -1,130 +1,117 @@
-//! What a plan says of each object, and what it warns of.
+//! What a plan says of each object.
 
 use std::collections::HashMap;
 
-use super::due::Due;
-use super::selection::hosts_of;
-use super::signing::Signing;
-use super::trust::Trust;
-use super::{Assessment, Facts, Finding, Object, Plan, State, Step};
-use crate::spec::Goal;
+use super::decide::{Case, Course, Decision};
+use super::diagnose::{Diagnosis, Selected};
+use super::finding::Finding;
+use super::restart;
+use super::step::Step;
+use super::trust::{Repair, Trust};
+use crate::objects::ObjectId;
+use crate::pki::{Cert, Time};
+use crate::spec::{CaSource, OtherManagers};
 
-impl Facts<'_> {
-    pub(super) fn assess(&self, due: &Due, trust: &Trust, injections: &[Step], plan: &mut Plan) {
-        self.assess_serving(due, plan);
-        self.assess_signer(due, plan);
-        self.assess_targets(trust, injections, plan);
-        plan.warnings.extend(due.postponed.as_ref().map(ToString::to_string));
-        self.warn_of_leaf(due, plan);
-        plan.warnings.extend(self.namespace_warning());
+/// Whether an object stands between the run and its success.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    Well,
+    /// It needs a write of ours.
+    Pending,
+    /// It needs someone else to act.
+    Waiting,
+    /// It is left alone.
+    Skipped,
+    /// Worth a look, but no reason to write or to fail.
+    Noted,
+}
+
+/// One line of a report.
+#[derive(Clone, Debug)]
+pub struct Assessment {
+    pub object: ObjectId,
+    pub state: State,
+    pub finding: Option<Finding>,
+    /// The leaf or the CA that a Secret holds, or that a pod serves.
+    pub certificate: Option<Cert>,
+    /// The first expiry in that certificate's chain.
+    pub ends: Option<Time>,
+    /// How many entries of a target are selected.
+    pub entries: usize,
+    /// What a target trusts besides the wanted certificates.
+    pub extras: Vec<Cert>,
+}
+
+impl Assessment {
+    /// Well without a finding, and in `state` with one.
+    pub fn new(object: ObjectId, state: State, finding: Option<Finding>) -> Self {
+        let state = if finding.is_some() { state } else { State::Well };
+        Self { object, state, finding, certificate: None, ends: None, entries: 0, extras: Vec::new() }
     }
+}
 
-    /// The usual cause is a forgotten `--namespace`.
-    fn namespace_warning(&self) -> Option<String> {
-        let (secret, services) = (&self.spec.secret, || self.selection.entries().flat_map(|entry| &entry.to.service));
-        let service = services().next().filter(|_| services().all(|it| it.namespace != secret.namespace))?;
-        Some(format!("the pods of Service {service} cannot mount Secret {secret}. Check --namespace"))
+/// The serving Secret, the CA's, the targets and the workloads, in that order.
+pub fn assess(case: &Case, decision: &Decision, trust: &Trust, repairs: &[Repair], steps: &[Step]) -> Vec<Assessment> {
+    let Diagnosis { spec, observed, selection, .. } = case.diagnosis;
+    let planned = |object: &ObjectId| steps.iter().find(|step| step.object == *object).map(|step| step.finding.clone());
+    let mut all = vec![serving(case, decision, planned(&ObjectId::secret(&spec.secret)))];
+    all.extend(case.source.secret().map(ObjectId::secret).map(|object| ca(case, decision, planned(&object), object)));
+
+    let findings: HashMap<_, _> = repairs.iter().map(|repair| (&repair.injection.target, &repair.finding)).collect();
+    all.extend(selection.targets.iter().map(|it| target(case, trust, it, findings.get(&it.target.id).copied())));
+    let mut absent: Vec<_> = observed.absent.iter().map(ObjectId::target).collect();
+    if let Some(selector) =
+        spec.selector.as_ref().filter(|_| observed.targets.is_empty() && case.policy.waits_for_selector)
+    {
+        absent.push(ObjectId { kind: "Selector", namespace: None, name: selector.labels.clone() });
     }
+    let state = if spec.skip_missing { State::Skipped } else { State::Waiting };
+    all.extend(absent.into_iter().map(|object| Assessment::new(object, state, Some(Finding::Absent))));
 
-    fn assess_serving(&self, due: &Due, plan: &mut Plan) {
-        let object = Object::secret(&self.spec.secret);
-        let step = plan.steps.iter().find(|step| step.object == object);
-        let state = if step.is_some() || due.ca.is_some() && !plan.steps.is_empty() {
-            State::Pending
-        } else if self.spec.goal == Goal::PatchAll {
-            State::Noted
-        } else {
-            State::Waiting
-        };
-        let finding = due.leaf.clone().or(step.map(|step| step.finding.clone()));
-        let stored = self.serving.stored.clone();
-        let ends = self.serving.leaf.as_ref().ok().map(|leaf| leaf.chain.ends);
-        let ends = ends.or(stored.as_ref().map(|leaf| leaf.not_after));
-        plan.assessments.push(Assessment { certificate: stored, ends, ..Assessment::new(object, state, finding) });
-    }
-
-    fn assess_signer(&self, due: &Due, plan: &mut Plan) {
-        let (id, state, finding) = match &self.signing {
-            Signing::Own(id, _) if due.ca.is_some() => (id, State::Pending, due.ca.clone()),
-            Signing::Own(id, ca) => (id, State::Skipped, ca.as_ref().err().cloned()),
-            Signing::Issuer(id, ca) => (id, State::Waiting, ca.as_ref().err().cloned()),
-            Signing::OneTime | Signing::Nobody => return,
-        };
-        let authority = self.signing.authority();
-        plan.assessments.push(Assessment {
-            certificate: authority.map(|ca| ca.cert.clone()),
-            ends: authority.map(|ca| ca.ends()),
-            ..Assessment::new(Object::secret(id), state, finding)
+    for (id, workload) in &observed.workloads {
+        let object = restart::object_of(&spec.secret, id);
+        all.push(match workload {
+            Some(_) => Assessment::new(object.clone(), State::Pending, planned(&object)),
+            None => Assessment::new(object, State::Skipped, Some(Finding::Absent)),
         });
     }
+    all
+}
 
-    fn assess_targets(&self, trust: &Trust, injections: &[Step], plan: &mut Plan) {
-        let findings: HashMap<_, _> = injections.iter().map(|step| (&step.object, &step.finding)).collect();
-        for (target, entries) in &self.selection.targets {
-            let object = Object::target(&target.id);
-            if entries.is_empty() {
-                let hosts = hosts_of(target);
-                let finding = if hosts.is_empty() { Finding::NoWebhook } else { Finding::OtherServer(hosts) };
-                plan.assess(object, State::Skipped, Some(finding));
-                continue;
-            }
-            if let Some(applier) = &target.applier {
-                plan.warnings.push(format!(
-                    "{object}: its caBundle is also set by \"{applier}\", so the next apply will wipe it or fail on a \
-                     conflict. Delete caBundle from the manifest"
-                ));
-            }
-            let finding = findings.get(&object).copied().cloned();
-            let assessment = Assessment::new(object, State::Pending, finding);
-            plan.assessments.push(Assessment { entries: entries.len(), extras: trust.extras(entries), ..assessment });
-        }
-        let state = if self.spec.skip_missing { State::Skipped } else { State::Waiting };
-        for id in &self.observed.absent {
-            plan.assess(Object::target(id), state, Some(Finding::Absent));
-        }
-        if let Some(selector) = self.spec.selector.as_ref().filter(|_| self.observed.targets.is_empty()) {
-            if self.spec.goal == Goal::Gate {
-                let object = Object { kind: "Selector", namespace: None, name: selector.labels.clone() };
-                plan.assess(object, state, Some(Finding::Absent));
-            } else {
-                plan.warnings.push(format!("no target has the labels {}", selector.labels));
-            }
-        }
-    }
+fn serving(case: &Case, decision: &Decision, planned: Option<Finding>) -> Assessment {
+    let Diagnosis { spec, serving, .. } = case.diagnosis;
+    let state = match decision.course {
+        Course::Keep | Course::Renew(_) | Course::NewCa(_) => State::Pending,
+        Course::TrustCas(_) | Course::Abstain if decision.refusal.is_none() => State::Noted,
+        _ => State::Waiting,
+    };
+    let ends = case.leaf().map(|leaf| leaf.chain.ends).or(serving.stored.as_ref().map(|leaf| leaf.not_after));
+    let assessment = Assessment::new(ObjectId::secret(&spec.secret), state, decision.leaf.clone().or(planned));
+    Assessment { certificate: serving.stored.clone(), ends, ..assessment }
+}
 
-    fn warn_of_leaf(&self, due: &Due, plan: &mut Plan) {
-        let (Ok(leaf), None, None) = (&self.serving.leaf, &due.leaf, &due.ca) else { return };
-        let mut warn = |text: String| plan.warnings.push(format!("Secret {}: {text}", self.spec.secret));
-        if let Some(what) = leaf.chain.unchecked {
-            warn(format!("hookcert cannot check {what}, and takes the certificate as good"));
+fn ca(case: &Case, decision: &Decision, planned: Option<Finding>, object: ObjectId) -> Assessment {
+    let unusable = case.diagnosis.ca.as_ref().err().cloned();
+    let (state, finding) = match (case.source, decision.ca.clone().or(planned)) {
+        (CaSource::Own(_), None) => (State::Skipped, unusable),
+        (CaSource::Own(_), finding) => (State::Pending, finding),
+        _ => (State::Waiting, unusable),
+    };
+    let (certificate, ends) = case.authority().map(|ca| (ca.cert.clone(), ca.ends())).unzip();
+    Assessment { certificate, ends, ..Assessment::new(object, state, finding) }
+}
+
+fn target(case: &Case, trust: &Trust, selected: &Selected, repair: Option<&Finding>) -> Assessment {
+    let Selected { target, entries } = selected;
+    let (state, finding) = match target.injector() {
+        _ if target.entries.is_empty() => (State::Skipped, Some(Finding::NoWebhook)),
+        _ if entries.is_empty() => (State::Skipped, Some(Finding::OtherServer(selected.hosts()))),
+        Some(mark) if case.policy.other_managers == OtherManagers::Respect => {
+            (State::Waiting, Some(Finding::OtherInjector(mark)))
         }
-        let keys = &self.serving.keys;
-        match self.signing {
-            Signing::Nobody if leaf.chain.anchor == leaf.cert && !leaf.cert.is_issued_by(&leaf.cert) => warn(format!(
-                "its CA is nowhere to be found, so the leaf itself is trusted, and the next one will not be. Have its \
-                 issuer add the CA as {}",
-                keys.ca
-            )),
-            Signing::Own(..) | Signing::Issuer(..) if self.spec.keys.cert.is_none() && !keys.are_usual() => {
-                warn(format!(
-                    "if it is lost, it comes back with other key names. Pass --cert-name {} --key-name {} --ca-name {}",
-                    keys.cert, keys.key, keys.ca
-                ))
-            }
-            _ => {}
-        }
-        if self.is_old(leaf) && due.postponed.is_none() {
-            let remedy = match self.signing {
-                Signing::Nobody => "Its issuer must renew it",
-                Signing::OneTime => "Use `hookcert ensure` to renew it with no outage",
-                Signing::Issuer(..) => "A new leaf would end no later: renew the issuer",
-                Signing::Own(..) => "A new leaf would end no later",
-            };
-            warn(format!("the certificate ends at {}. {remedy}", leaf.chain.ends));
-        }
-        let asked = self.spec.optional_hosts.iter().chain(&self.selection.required);
-        for host in asked.filter(|host| !leaf.cert.covers(host)) {
-            warn(format!("the certificate lacks the name {host}, and is left as it is"));
-        }
-    }
+        _ if repair.is_some() => (State::Pending, repair.cloned()),
+        _ => (State::Noted, entries.iter().any(|entry| trust.spares(entry)).then_some(Finding::SystemRoots)),
+    };
+    let assessment = Assessment::new(ObjectId::target(&target.id), state, finding);
+    Assessment { entries: entries.len(), extras: trust.extras(entries), ..assessment }
 }

@@ -2,65 +2,51 @@
 
 use std::fmt;
 
-use crate::pki::{Algorithm, Cert, Flaw, Host, Span, Time};
-use crate::spec::{Namespaced, Resource, TargetId};
+use crate::pki::{Flaw, Host};
 use crate::text::list;
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Object {
-    pub kind: &'static str,
-    pub namespace: Option<String>,
-    pub name: String,
-}
-
-impl Object {
-    pub fn namespaced(resource: Resource, id: &Namespaced) -> Self {
-        Self { kind: resource.kind, namespace: Some(id.namespace.clone()), name: id.name.clone() }
-    }
-
-    pub fn secret(id: &Namespaced) -> Self {
-        Self::namespaced(Resource::SECRET, id)
-    }
-
-    pub fn target(id: &TargetId) -> Self {
-        Self { kind: id.kind.resource().kind, namespace: None, name: id.name.clone() }
-    }
-}
-
-impl fmt::Display for Object {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.namespace {
-            Some(namespace) => write!(f, "{} {namespace}/{}", self.kind, self.name),
-            None => write!(f, "{} {}", self.kind, self.name),
-        }
-    }
-}
-
+/// Why an object is not as it should be, or why it is left alone.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Finding {
     Absent,
+    /// A Secret with no certificate and no key.
     Empty,
     Flawed(Flaw),
-    Due { ends: Time },
-    Requested,
-    UnfinishedRotation,
-    OtherIssuer,
-    OtherAlgorithm(Algorithm),
-    TooLongLived(Span),
+    /// A certificate that works must be replaced all the same, by one of `decide`'s rules.
+    Rule {
+        code: &'static str,
+        message: String,
+    },
+    /// `ca.crt` lacks the anchor of the leaf beside it.
     UnrecordedCa,
     RetiredCa,
+    /// A label, an annotation or an owner is not as the flags say.
+    OtherMetadata,
     NotOurs,
+    /// A Secret that a target still depends on.
+    InUse,
     EmptyBundle,
+    /// A bundle from which the API server reads no certificate.
     Placeholder,
+    /// The entry refuses the stored leaf.
     StaleBundle,
+    /// The entry lacks a CA that is about to be used, or that a pod may still need.
     LacksCa,
     SkipsVerify,
+    /// A URL entry with no bundle, which is left so.
+    SystemRoots,
     OtherFailurePolicy,
+    /// A target that bears another injector's mark.
+    OtherInjector(&'static str),
     NoWebhook,
+    /// A target with no selected entry, and where it points.
     OtherServer(Vec<Host>),
+    /// A workload that has not been rolled for the stored leaf.
     NewLeaf,
     ServesOlderLeaf,
+    /// A Secret that `cleanup` deletes.
     Unwanted,
+    /// A server that gave no handshake, and why.
     Unreachable(String),
 }
 
@@ -71,21 +57,20 @@ impl Finding {
             Self::Absent => "Absent",
             Self::Empty => "Empty",
             Self::Flawed(flaw) => flaw.code(),
-            Self::Due { .. } => "Due",
-            Self::Requested => "Requested",
-            Self::UnfinishedRotation => "UnfinishedRotation",
-            Self::OtherIssuer => "OtherIssuer",
-            Self::OtherAlgorithm(_) => "OtherAlgorithm",
-            Self::TooLongLived(_) => "TooLongLived",
+            Self::Rule { code, .. } => code,
             Self::UnrecordedCa => "UnrecordedCa",
             Self::RetiredCa => "RetiredCa",
+            Self::OtherMetadata => "OtherMetadata",
             Self::NotOurs => "NotOurs",
+            Self::InUse => "InUse",
             Self::EmptyBundle => "EmptyBundle",
             Self::Placeholder => "Placeholder",
             Self::StaleBundle => "StaleBundle",
             Self::LacksCa => "LacksCa",
             Self::SkipsVerify => "SkipsVerify",
             Self::OtherFailurePolicy => "OtherFailurePolicy",
+            Self::SystemRoots => "SystemRoots",
+            Self::OtherInjector(_) => "OtherInjector",
             Self::NoWebhook => "NoWebhook",
             Self::OtherServer(_) => "OtherServer",
             Self::NewLeaf => "NewLeaf",
@@ -103,15 +88,14 @@ impl fmt::Display for Finding {
             Self::Absent => write!(f, "not found"),
             Self::Empty => write!(f, "no certificate in it"),
             Self::Flawed(flaw) => flaw.fmt(f),
-            Self::Due { ends } => write!(f, "due for renewal, ending {ends}"),
-            Self::Requested => write!(f, "rotation requested"),
-            Self::UnfinishedRotation => write!(f, "leaf from an earlier CA"),
-            Self::OtherIssuer => write!(f, "leaf not from --issuer-secret"),
-            Self::OtherAlgorithm(wanted) => write!(f, "key not {wanted}"),
-            Self::TooLongLived(wanted) => write!(f, "valid for more than {wanted}"),
+            Self::Rule { message, .. } => f.write_str(message),
             Self::UnrecordedCa => write!(f, "leaf's CA missing from the Secret"),
             Self::RetiredCa => write!(f, "retired CA still trusted"),
             Self::NotOurs => write!(f, "not made by hookcert"),
+            Self::OtherMetadata => write!(f, "other labels, annotations or owners than the flags ask for"),
+            Self::InUse => write!(f, "a target still calls its server"),
+            Self::SystemRoots => write!(f, "no caBundle, so it trusts the API server's system roots"),
+            Self::OtherInjector(mark) => write!(f, "has the annotation {mark}"),
             Self::EmptyBundle => write!(f, "empty caBundle"),
             Self::Placeholder => write!(f, "placeholder in caBundle"),
             Self::StaleBundle => write!(f, "caBundle without the leaf's CA"),
@@ -125,41 +109,5 @@ impl fmt::Display for Finding {
             Self::Unwanted => write!(f, "made by hookcert"),
             Self::Unreachable(cause) => write!(f, "could not reach it: {cause}"),
         }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum State {
-    Well,
-    /// It needs a write of ours.
-    Pending,
-    /// It needs someone else to act.
-    Waiting,
-    /// It is left alone.
-    Skipped,
-    /// Worth a look, but no reason to write or to fail.
-    Noted,
-}
-
-#[derive(Clone, Debug)]
-pub struct Assessment {
-    pub object: Object,
-    pub state: State,
-    pub finding: Option<Finding>,
-    /// The leaf or the CA that a Secret holds, or that a pod serves.
-    pub certificate: Option<Cert>,
-    /// The first expiry in that certificate's chain.
-    pub ends: Option<Time>,
-    /// How many entries of a target are selected.
-    pub entries: usize,
-    /// What a target trusts besides the wanted certificates.
-    pub extras: Vec<Cert>,
-}
-
-impl Assessment {
-    /// Well without a finding, and in `state` with one.
-    pub fn new(object: Object, state: State, finding: Option<Finding>) -> Self {
-        let state = if finding.is_some() { state } else { State::Well };
-        Self { object, state, finding, certificate: None, ends: None, entries: 0, extras: Vec::new() }
     }
 }

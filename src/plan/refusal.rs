@@ -2,30 +2,67 @@
 
 use std::fmt;
 
-use super::Finding;
+use super::finding::Finding;
+use crate::objects::{Namespaced, TargetId};
 use crate::pki::{Flaw, Host};
-use crate::spec::{Namespaced, TargetId};
 use crate::text::list;
 
-#[derive(Debug, PartialEq, Eq)]
+/// Something that only the user can settle. The run fails with it, once it has repaired what it safely can.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Refusal {
+    /// No name was given, and the entries point at these.
     SeveralServers(Vec<Host>),
-    NoSuchEntry { target: TargetId, points_at: Vec<Host> },
+    /// A target that was named outright calls none of the given names.
+    NoSuchEntry {
+        target: TargetId,
+        points_at: Vec<Host>,
+    },
     NoNames,
-    OtherInjector { target: TargetId, mark: &'static str },
-    OtherIssuer { secret: Namespaced, mark: &'static str },
-    Immutable { secret: Namespaced, finding: Finding },
+    /// An entry's URL has a host that no certificate can name.
+    BadName(Host),
+    OtherInjector {
+        target: TargetId,
+        mark: &'static str,
+    },
+    OtherIssuer {
+        secret: Namespaced,
+        mark: &'static str,
+    },
+    /// The serving Secret holds something that is in use, here in words.
+    OtherServersSecret {
+        secret: Namespaced,
+        holds: String,
+    },
+    Immutable {
+        secret: Namespaced,
+        finding: Finding,
+    },
     CaNameTaken(Namespaced),
-    BadIssuer { secret: Namespaced, flaw: Flaw },
-    HeldBack { secret: Namespaced, finding: Finding, hold: Hold },
-    NothingToInject { secret: Namespaced, key: String },
+    BadIssuer {
+        secret: Namespaced,
+        flaw: Flaw,
+    },
+    /// A working leaf would move to a new CA, and some caller would not follow.
+    HeldBack {
+        secret: Namespaced,
+        finding: Finding,
+        caller: UnpreparedCaller,
+    },
+    NothingToInject {
+        secret: Namespaced,
+        key: String,
+    },
 }
 
-/// Why a working leaf must stay with its CA in this run.
+/// A caller that this run cannot, or must not, make trust a new CA.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Hold {
-    NoTargets,
+pub enum UnpreparedCaller {
+    /// No entry is in sight, so every caller is.
+    Unseen,
+    /// An entry for this name of the leaf is not selected.
     PassedOver(Host),
+    /// An entry for this name is on the system's roots, so the leaf is a public one.
+    OnSystemRoots(Host),
 }
 
 impl fmt::Display for Refusal {
@@ -45,6 +82,16 @@ impl fmt::Display for Refusal {
             Self::NoNames => {
                 write!(f, "no target says which name the certificate must have. Give it with --service or --host")
             }
+            Self::BadName(host) => write!(
+                f,
+                "an entry's url has the host \"{host}\", which no certificate can name. Correct the url, or choose \
+                 other entries with --service or --host"
+            ),
+            Self::OtherServersSecret { secret, holds } => write!(
+                f,
+                "Secret {secret} holds {holds}, and will not be overwritten. Check --secret and --namespace, or pass \
+                 --take-over to replace it"
+            ),
             Self::OtherInjector { target, mark } => write!(
                 f,
                 "{target} belongs to another injector: it has the annotation {mark}. Remove that annotation, or pass \
@@ -70,16 +117,21 @@ impl fmt::Display for Refusal {
                 "cannot sign with Secret {secret}: {flaw}. It needs a valid CA certificate in tls.crt, allowed to \
                  sign for this webhook's name, and its unencrypted key in tls.key"
             ),
-            Self::HeldBack { secret, finding, hold } => {
+            Self::HeldBack { secret, finding, caller } => {
                 write!(f, "Secret {secret} needs a new CA ({finding}), but its leaf works and ")?;
-                match hold {
-                    Hold::NoTargets => {
+                match caller {
+                    UnpreparedCaller::Unseen => {
                         write!(
                             f,
                             "no target that calls it was found, so nothing would trust that CA. Check the targets' names"
                         )
                     }
-                    Hold::PassedOver(host) => write!(
+                    UnpreparedCaller::OnSystemRoots(host) => write!(
+                        f,
+                        "the entry for {host} trusts the system's roots, as its other callers may. Have its issuer \
+                         renew it, or pass --take-over"
+                    ),
+                    UnpreparedCaller::PassedOver(host) => write!(
                         f,
                         "an entry for {host}, which this run passes over, would not trust that CA. Add that name \
                          with --service or --host"

@@ -3,53 +3,55 @@
 //! The write that replaces a leaf marks the Secret with the new fingerprint, and the roll puts
 //! that fingerprint on the pod template. A run killed between the two leaves them different.
 
-use super::serving::Leaf;
-use super::signing::Signing;
-use super::step::{Action, Restart};
-use super::{Facts, Finding, Object, Plan, State, Workload};
+use super::decide::Case;
+use super::diagnose::Diagnosis;
+use crate::objects::{Namespaced, ObjectId, Workload, WorkloadId};
 use crate::pki::Span;
-use crate::spec::Namespaced;
+use crate::spec::CaSource;
+use crate::text::hash;
 
 /// On the serving Secret: the fingerprint of a leaf that took the place of another.
 pub const REPLACED: &str = "hookcert/replacement";
 
-impl Facts<'_> {
-    /// Whether pods may hold an earlier leaf than the one about to be stored.
-    pub(super) fn replaces_a_leaf(&self) -> bool {
-        let workloads = &self.observed.workloads;
-        let has_pods = workloads.is_empty() || workloads.iter().flat_map(|(_, it)| it).any(|it| it.has_ready_pods);
-        self.serving.stored.is_some() || self.first.established && has_pods
-    }
+/// On a pod template: the fingerprint of the leaf that it was rolled for. A workload may mount several Secrets.
+pub fn roll_mark(secret: &Namespaced) -> String {
+    format!("hookcert/leaf-{:08x}", hash(&secret.name))
+}
 
-    fn needs_roll(&self, workload: &Workload, leaf: &Leaf, fingerprint: &String) -> bool {
-        let Some(secret) = self.serving.secret else { return false };
-        // Another issuer leaves no mark, but its first leaf is as old as its Secret.
-        let renewed_by_other =
-            matches!(self.signing, Signing::Nobody) && leaf.cert.issued() > secret.created + Span(60);
-        let is_replacement = secret.annotations.get(REPLACED) == Some(fingerprint) || renewed_by_other;
-        match &workload.rolled_for {
-            Some(earlier) => earlier != fingerprint,
-            None => is_replacement && workload.created <= leaf.cert.issued(),
-        }
-    }
+/// A roll of one workload for the leaf with this fingerprint.
+#[derive(Clone)]
+pub struct Restart {
+    pub workload: WorkloadId,
+    pub version: String,
+    pub fingerprint: String,
+}
 
-    /// `leaf` is `Some` once nothing else is left to write.
-    pub(super) fn plan_restarts(&self, leaf: Option<&Leaf>, plan: &mut Plan) {
-        for (id, workload) in &self.observed.workloads {
-            let object = Object::namespaced(id.resource, &Namespaced::new(&self.spec.secret.namespace, &id.name));
-            let Some(workload) = workload else {
-                plan.assess(object, State::Skipped, Some(Finding::Absent));
-                continue;
-            };
-            let restart = leaf.and_then(|leaf| {
-                let fingerprint = leaf.cert.fingerprint();
-                let needed = self.needs_roll(workload, leaf, &fingerprint);
-                needed.then(|| Restart { workload: id.clone(), version: workload.version.clone(), fingerprint })
-            });
-            plan.assess(object.clone(), State::Pending, restart.as_ref().map(|_| Finding::NewLeaf));
-            if let Some(restart) = restart {
-                plan.push(object, Finding::NewLeaf, Action::Restart(restart));
-            }
-        }
-    }
+pub fn object_of(secret: &Namespaced, workload: &WorkloadId) -> ObjectId {
+    ObjectId::namespaced(workload.resource, &Namespaced::new(&secret.namespace, &workload.name))
+}
+
+/// Whether pods may hold an earlier leaf than the one about to be stored.
+pub fn replaces_a_leaf(case: &Case) -> bool {
+    let workloads = &case.diagnosis.observed.workloads;
+    let has_pods = workloads.is_empty() || workloads.iter().flat_map(|(_, it)| it).any(|it| it.has_ready_pods);
+    case.diagnosis.serving.stored.is_some() || case.baseline.was_installed && has_pods
+}
+
+/// The rolls that the stored leaf still calls for.
+pub fn needed(case: &Case) -> Vec<(ObjectId, Restart)> {
+    let Diagnosis { spec, observed, serving, .. } = case.diagnosis;
+    let (Some(secret), Some(leaf)) = (serving.secret, case.leaf()) else { return Vec::new() };
+    let (fingerprint, issued) = (leaf.cert.fingerprint(), leaf.cert.issued());
+    // Another issuer leaves no mark, but its first leaf is as old as its Secret.
+    let renewed_by_other = *case.source == CaSource::None && issued > secret.metadata.created() + Span(60);
+    let is_replacement = secret.metadata.annotation(REPLACED) == fingerprint || renewed_by_other;
+    let is_behind = |workload: &&Workload| match workload.pod_metadata.annotations.get(&roll_mark(&spec.secret)) {
+        Some(earlier) => *earlier != fingerprint,
+        None => is_replacement && workload.metadata.created() <= issued,
+    };
+    let restart = |(id, workload): &(WorkloadId, Option<Workload>)| {
+        let version = workload.as_ref().filter(is_behind)?.metadata.version.clone();
+        Some((object_of(&spec.secret, id), Restart { workload: id.clone(), version, fingerprint: fingerprint.clone() }))
+    };
+    observed.workloads.iter().filter_map(restart).collect()
 }

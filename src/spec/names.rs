@@ -1,7 +1,8 @@
 //! The syntax of Kubernetes names and labels. Each parser returns the text, or what to write instead.
 
-use super::{MANAGED_BY, Namespaced};
+use crate::objects::{MANAGED_BY, Namespaced, Resource, WorkloadId};
 
+/// The error says what to write instead.
 type Parsed<T = String> = Result<T, String>;
 
 fn checked(text: &str, valid: bool, rule: &str) -> Parsed {
@@ -91,7 +92,27 @@ pub fn label(text: &str) -> Parsed<(String, String)> {
     }
 }
 
+pub fn annotation(text: &str) -> Parsed<(String, String)> {
+    match text.split_once('=') {
+        Some((key, _)) if key.starts_with("hookcert/") => Err("hookcert keeps its own state under hookcert/".into()),
+        Some((key, value)) if is_label_key(key) => Ok((key.into(), value.into())),
+        _ => Err("write KEY=VALUE, with a key such as example.com/name".into()),
+    }
+}
+
+/// `KIND/NAME`, with the kind spelled as kubectl takes it.
+pub fn workload(text: &str) -> Parsed<WorkloadId> {
+    let usage = "write deployment/NAME, statefulset/NAME or daemonset/NAME";
+    let (kind, name) = text.split_once('/').ok_or(usage)?;
+    let spelled = |(resource, short): &(Resource, &str)| {
+        [resource.kind, resource.plural, short].iter().any(|word| word.eq_ignore_ascii_case(kind))
+    };
+    let (resource, _) = Resource::WORKLOADS.into_iter().zip(["deploy", "sts", "ds"]).find(spelled).ok_or(usage)?;
+    Ok(WorkloadId { resource, name: object(name)? })
+}
+
 /// A label selector as kubectl takes it. An empty one, which would select everything, is refused.
+/// `kube::core::Selector` can print this syntax, but not read it.
 pub fn selector(text: &str) -> Parsed {
     let mut in_set = false;
     let mut requirements = text.split(|character| {

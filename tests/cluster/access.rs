@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use harness::certs::Draft;
+use harness::certs::{COMMON_NAME, Draft, ORGANIZATION, name};
 use harness::{App, Output, Proxy, Running, encode};
 use serde_json::{Value, json};
 
@@ -132,4 +132,44 @@ fn no_log_level_or_format_shows_a_key() {
     run.stderr.lines().for_each(|line| assert!(serde_json::from_str::<Value>(line).unwrap()["level"].is_string()));
     app.run("rotate --log-level trace").succeeds().says("200 OK");
     assert_eq!(app.run("rotate --log-level error").succeeds().stderr, "");
+}
+
+#[test]
+fn a_client_certificate_works_in_every_form_that_kubectl_takes() {
+    let (app, plane) = (installed(), harness::ControlPlane::shared());
+    let wrapped = |text: &str| {
+        encode(text)
+            .as_bytes()
+            .chunks(64)
+            .map(|line| format!("{}\n", String::from_utf8_lossy(line)))
+            .collect::<String>()
+    };
+    for is_v1 in [false, true] {
+        let subject = name(&[&[(ORGANIZATION, "system:masters")], &[(COMMON_NAME, "admin")]]);
+        let user =
+            Draft::leaf("").with(|it| (it.subject, it.names, it.usages, it.is_v1) = (subject, vec![], vec![], is_v1));
+        let pair = user.signed_by(&plane.client_ca).pair();
+        let (cert, key) = (file_with(&pair.cert), file_with(&pair.key));
+        as_user(&app, json!({"client-certificate": cert.path(), "client-key": key.path(), "token": ""})).succeeds();
+        as_user(&app, json!({"client-certificate-data": wrapped(&pair.cert), "client-key-data": encode(&pair.key)}))
+            .succeeds();
+        let other = encode(Draft::leaf("").key.pkcs8_pem());
+        as_user(&app, json!({"client-certificate": cert.path(), "client-key-data": other}))
+            .exits(1)
+            .says("does not match");
+    }
+}
+
+#[test]
+fn the_servers_own_leaf_may_be_the_authority_and_the_name_is_still_checked() {
+    let app = installed();
+    let chain = std::fs::read_to_string(&app.kube.ca_file).unwrap();
+    let leaf = encode(chain.split_inclusive("-----END CERTIFICATE-----\n").next().unwrap());
+    let with = |server: &str, name: &str| {
+        let cluster = json!({"server": server, "certificate-authority-data": leaf, "tls-server-name": name});
+        direct(&app, "check", |it| it["clusters"][0]["cluster"] = cluster, |_| {})
+    };
+    with(&app.kube.server, "").succeeds();
+    with(app.kube.server.trim_start_matches("https://"), "kubernetes").succeeds();
+    with(&app.kube.server, "other.example").exits(1).says("cannot trust the API server").says("other.example");
 }

@@ -8,8 +8,6 @@ use serde_json::json;
 
 use crate::support::*;
 
-const ADMISSION: &str = "admissionregistration.k8s.io";
-
 #[test]
 fn a_run_converges_while_a_third_of_all_requests_fail() {
     let faults = [429, 500, 502, 503].map(Fault::Status).into_iter().chain([Fault::Drop, Fault::DropAnswer]);

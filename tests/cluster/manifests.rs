@@ -14,19 +14,14 @@ fn apply(app: &App, flags: &str) {
         offline(&format!("manifests --image a:1 --hold 0s -n {} {} {flags}", app.name, app.flags())).succeeds().stdout;
     let warn = json!({"metadata": {"labels": {"pod-security.kubernetes.io/warn": "restricted"}}});
     app.kube.patch(&format!("/api/v1/namespaces/{}", app.name), warn);
-    let (kubeconfig, file) = (file_with(app.kube.kubeconfig(&app.name).to_string()), file_with(yaml));
-    let cache = tempfile::tempdir().unwrap();
-    let mut kubectl = Command::new(tools::program("kubectl"));
-    kubectl.env_clear().env("KUBECONFIG", kubeconfig.path()).env("HOME", cache.path());
-    tools::run(kubectl.args(["apply", "--validate=strict", "--warnings-as-errors", "-f"]).arg(file.path()));
+    kubectl(app, "apply --validate=strict --warnings-as-errors -f -", &yaml);
 }
 
 /// Makes the Job's ServiceAccount the app's identity, and returns the Job's own command line.
 fn deploy(app: &mut App, flags: &str) -> String {
     apply(app, flags);
     app.run_as("tls-hookcert");
-    let arguments = job(app)["spec"]["template"]["spec"]["containers"][0]["args"].take();
-    serde_json::from_value::<Vec<String>>(arguments).unwrap().join(" ")
+    arguments_of(&job(app))
 }
 
 fn job(app: &App) -> Value {
@@ -164,7 +159,44 @@ fn the_committed_bundle_is_current() {
 fn a_long_or_dotted_secret_name_gives_valid_names() {
     let app = bare();
     let line = format!("manifests --image a:1 -n {} --service a --secret a.{}", app.name, "b".repeat(200));
-    for object in documents(&offline(&line).succeeds().stdout) {
-        app.kube.create(&object);
+    let objects = documents(&offline(&line).succeeds().stdout);
+    let stored: Vec<_> = objects.iter().map(|object| app.kube.get(&app.kube.create(object))).collect();
+    // Clusters hold this name, so it must never change.
+    let name = format!("a-{}-28224625", "b".repeat(41));
+    let kinds: Vec<_> = stored.iter().map(|object| object["kind"].as_str().unwrap()).collect();
+    assert_eq!(kinds, ["ServiceAccount", "Role", "RoleBinding", "CronJob", "Job"]);
+    assert!(stored.iter().all(|object| object["metadata"]["name"] == name), "{}", stored[0]["metadata"]);
+    assert_eq!(stored[4]["spec"]["template"]["spec"]["serviceAccountName"], name);
+    assert!(arguments_of(&stored[4]).contains(&format!("--secret a.{} ", "b".repeat(200))));
+}
+
+fn schedule_for(flags: &str, schedule: Option<&str>) -> harness::Output {
+    let line = format!("manifests --image a:1 -n a --service a --secret a {flags}");
+    let adjust = |it: &mut Command| _ = it.args(schedule.map(|schedule| format!("--schedule={schedule}")));
+    harness::Running::start(hookcert(), &line, None, None, adjust).finish()
+}
+
+#[test]
+fn the_schedule_keeps_up_with_the_validity() {
+    let printed = |output: harness::Output| documents(&output.succeeds().stdout)[3]["spec"]["schedule"].take();
+    for (flags, expected) in
+        [("--validity 30m", "*/5 * * * *"), ("--ca-validity 3h", "*/30 * * * *"), ("--renew-before 3m", "* * * * *")]
+    {
+        assert_eq!(printed(schedule_for(flags, None)), expected);
+    }
+    schedule_for("--validity 2m", None).exits(2).says("raise --validity");
+    for (schedule, enough, too_little) in [
+        ("0 * * * *", "61m", "1h"),
+        ("@daily", "25h", "1d"),
+        ("0 9-17/4 * * mon-fri", "65h", "64h"),
+        ("0 0 31 * *", "62d", "61d"),
+        ("0 0 1 * sun", "8d", "7d"),
+        ("@every 90m", "91m", "90m"),
+    ] {
+        assert_eq!(printed(schedule_for(&format!("--renew-before {enough}"), Some(schedule))), schedule);
+        schedule_for(&format!("--renew-before {too_little}"), Some(schedule)).exits(2).says("more frequent --schedule");
+    }
+    for schedule in ["* * * *", "60 * * * *", "0 0 30 2 *", "*/0 * * * *", "daily"] {
+        schedule_for("", Some(schedule)).exits(2).says("write a schedule");
     }
 }

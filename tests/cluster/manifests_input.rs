@@ -23,10 +23,7 @@ fn edited(change: impl FnOnce(&mut Vec<Value>)) -> String {
 }
 
 fn arguments(output: Output) -> String {
-    let job = documents(&output.succeeds().stdout).pop().unwrap();
-    serde_json::from_value::<Vec<String>>(job["spec"]["template"]["spec"]["containers"][0]["args"].clone())
-        .unwrap()
-        .join(" ")
+    arguments_of(&documents(&output.succeeds().stdout).pop().unwrap())
 }
 
 #[test]
@@ -176,4 +173,13 @@ fn text_from_the_input_stays_text() {
             manifests(edited(|it| it[3]["metadata"]["name"] = json!(name)), "").exits(2).says("has a bad name");
         assert_eq!((output.stderr.lines().count(), &*output.stdout), (1, ""));
     }
+}
+
+#[test]
+fn a_real_ca_is_not_called_a_placeholder() {
+    let with = |bundle: &str| {
+        let input = edited(|it| it[3]["webhooks"][0]["clientConfig"]["caBundle"] = json!(harness::encode(bundle)));
+        manifests(input, "").succeeds().says("sets caBundle").stderr.contains("placeholder")
+    };
+    assert!(with(PLACEHOLDER) && !with(&harness::certs::Draft::ca("real").self_signed().pem()));
 }

@@ -117,3 +117,45 @@ pub fn workload(app: &App, kind: &str) -> String {
 pub fn documents(yaml: &str) -> Vec<Value> {
     serde_saphyr::from_multiple(yaml).unwrap()
 }
+
+pub const ADMISSION: &str = "admissionregistration.k8s.io";
+
+/// The rights that `manifests` grants for the two configurations.
+pub fn usual_rights(app: &mut App) {
+    let targets = ["mutatingwebhookconfigurations", "validatingwebhookconfigurations"];
+    let secrets = objects::rule("", &["secrets"], &["get", "create", "update"]);
+    app.restrict("usual", &[secrets], &[objects::rule(ADMISSION, &targets, &["get", "patch"])]);
+}
+
+/// The stored leaf's names.
+pub fn names_of(app: &App) -> Vec<String> {
+    serde_json::from_value(leaf_of(app)["names"].take()).unwrap()
+}
+
+/// Whether the DER of the first certificate in this PEM holds these bytes.
+pub fn holds(pem: &str, bytes: &[u8]) -> bool {
+    let der = rustls_pemfile::certs(&mut pem.as_bytes()).next().unwrap().unwrap();
+    der.windows(bytes.len()).any(|window| window == bytes)
+}
+
+/// kubectl as the administrator, with `input` on its stdin.
+#[track_caller]
+pub fn kubectl(app: &App, line: &str, input: &str) -> String {
+    let (kubeconfig, input) = (file_with(app.kube.kubeconfig(&app.name).to_string()), file_with(input));
+    let cache = tempfile::tempdir().unwrap();
+    let mut kubectl = std::process::Command::new(harness::tools::program("kubectl"));
+    kubectl.env_clear().env("KUBECONFIG", kubeconfig.path()).env("HOME", cache.path());
+    harness::tools::run(kubectl.args(line.split_whitespace()).stdin(input.reopen().unwrap()))
+}
+
+pub fn read(path: &str) -> String {
+    std::fs::read_to_string(harness::tools::repository().join(path)).unwrap()
+}
+
+/// The arguments of the first container of a Job or a CronJob.
+pub fn arguments_of(job: &Value) -> String {
+    let job = job["spec"].get("jobTemplate").unwrap_or(job);
+    serde_json::from_value::<Vec<String>>(job["spec"]["template"]["spec"]["containers"][0]["args"].clone())
+        .unwrap()
+        .join(" ")
+}

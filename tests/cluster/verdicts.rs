@@ -1,62 +1,10 @@
 //! hookcert's verdict on a certificate and a bundle, beside the API server's own.
 
-use harness::certs::{ANY_USAGE, CERT_SIGN, CLIENT_AUTH, DAY, DIGITAL_SIGNATURE, Draft, Issued, common_name};
+use harness::certs::{ANY_USAGE, CERT_SIGN, CLIENT_AUTH, DAY, DIGITAL_SIGNATURE, Draft, common_name};
+use harness::encode;
 use harness::keys::{Hash, Key, KeyKind};
-use harness::{App, Pair, encode};
 
-use crate::support::*;
-
-const ACCEPTED: bool = true;
-const REJECTED: bool = false;
-
-struct Table {
-    app: App,
-    ca: Issued,
-}
-
-impl Table {
-    fn new() -> Self {
-        let app = bare();
-        app.add(&app.configuration("Validating"));
-        Self { app, ca: Draft::ca("root").self_signed() }
-    }
-
-    fn leaf(&self) -> Draft {
-        Draft::leaf(&self.app.host())
-    }
-
-    /// Asks the API server, then hookcert, and then has hookcert mend whatever it must.
-    fn row(&self, name: &str, expected: bool, pair: &Pair, bundle: impl AsRef<[u8]>) {
-        let (app, bundle) = (&self.app, bundle.as_ref());
-        app.set_bundles(bundle);
-        app.server.load(pair);
-        let verdict = app.admission();
-        assert_eq!(verdict.is_ok(), expected, "the API server on {name}: {verdict:?}");
-
-        // With no ca.crt, the only question left is whether the entry trusts this leaf.
-        put_pair(app, "tls", pair);
-        let check = app.run("check --inject-only");
-        assert_eq!(check.code, Some(if expected { 0 } else { 3 }), "hookcert on {name}: {check}");
-
-        app.run("ensure").succeeds();
-        assert!(!expected || app.stored() == *pair, "{name} works, and was replaced");
-        app.assert_admits(&app.stored());
-        let _ = app.kube.request("DELETE", &app.secret_path("tls-ca"), &serde_json::Value::Null);
-    }
-
-    fn leaf_row(&self, name: &str, expected: bool, change: impl FnOnce(&mut Draft)) {
-        self.row(name, expected, &self.leaf().with(change).signed_by(&self.ca).pair(), self.ca.pem());
-    }
-
-    fn ca_row(&self, name: &str, expected: bool, change: impl FnOnce(&mut Draft)) {
-        let ca = Draft::ca("root").with(change).self_signed();
-        self.row(name, expected, &self.leaf().signed_by(&ca).pair(), ca.pem());
-    }
-}
-
-fn followed_by(leaf: &Issued, extra: &Issued) -> Pair {
-    Pair { cert: leaf.pem() + &extra.pem(), ..leaf.pair() }
-}
+use crate::table::*;
 
 #[test]
 fn names() {

@@ -1,5 +1,5 @@
 //! Seeded property tests: runs of the real planner, interleaved one request at a time with kills,
-//! wipes, deletions, restores and a moving clock.
+//! wipes, unwritable targets, deletions, restores and a moving clock.
 
 mod world;
 
@@ -7,18 +7,19 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngAlgorithm, TestError, TestRng, TestRunner};
 
 use self::world::{Event, RUNS, Rules, Sabotage, Start, TARGETS, World};
-use crate::spec::Goal;
+use crate::spec::Rotation;
 
 const DAY: i64 = 86_400;
 
 fn histories(rules: Rules) -> impl Strategy<Value = (Start, Vec<Event>)> {
-    let mut goals = vec![Goal::Ensure, Goal::Ensure, Goal::RotateLeaf, Goal::RotateCa, Goal::RotateCa];
-    goals.extend(rules.retires.then_some(Goal::Revoke));
+    let mut rotations = vec![Rotation::None, Rotation::None, Rotation::Leaf, Rotation::Ca, Rotation::Ca];
+    rotations.extend(rules.retires.then_some(Rotation::Revoke));
     let event = prop_oneof![
-        12 => (0..RUNS, prop::sample::select(goals)).prop_map(|(run, goal)| Event::Replace(run, goal)),
+        12 => (0..RUNS, prop::sample::select(rotations)).prop_map(|(run, rotation)| Event::Replace(run, rotation)),
         40 => (0..RUNS, 1..4_usize).prop_map(|(run, requests)| Event::Advance(run, requests)),
         20 => (0..RUNS, 4..24_usize).prop_map(|(run, requests)| Event::Advance(run, requests)),
         3 => (0..TARGETS).prop_map(Event::Wipe),
+        2 => prop::option::of(0..TARGETS).prop_map(Event::Lock),
         2 => Just(Event::DeleteServing),
         2 => Just(Event::DeleteCa),
         1 => Just(Event::SpoilKey),
@@ -26,8 +27,13 @@ fn histories(rules: Rules) -> impl Strategy<Value = (Start, Vec<Event>)> {
         2 => (any::<bool>(), any::<bool>()).prop_map(|(serving, ca)| Event::Restore { serving, ca }),
         4 => prop_oneof![1..5_i64, DAY..300 * DAY].prop_map(Event::Wait),
     ];
-    let start =
-        prop::sample::select(vec![Start::Nothing, Start::Installed, Start::ForeignCaInBundles, Start::ForeignCaLost]);
+    let start = prop::sample::select(vec![
+        Start::Nothing,
+        Start::Installed,
+        Start::ForeignCaInBundles,
+        Start::ForeignCaLost,
+        Start::ManyRoots,
+    ]);
     (start, prop::collection::vec(event, 0..60))
 }
 
@@ -77,4 +83,16 @@ fn reading_the_secrets_before_the_targets_is_caught() {
 fn writing_without_a_version_check_is_caught() {
     let violation = search(Rules { retires: false, sabotage: Some(Sabotage::BlindWrites) }).unwrap_err();
     assert!(violation.contains("trust"), "{violation}");
+}
+
+#[test]
+fn storing_the_leaf_with_no_wait_for_the_caches_is_caught() {
+    let violation = search(Rules { retires: false, sabotage: Some(Sabotage::NoWait) }).unwrap_err();
+    assert!(violation.contains("has not yet loaded"), "{violation}");
+}
+
+#[test]
+fn storing_the_leaf_whatever_became_of_the_bundles_is_caught() {
+    let violation = search(Rules { retires: false, sabotage: Some(Sabotage::NoPreconditions) }).unwrap_err();
+    assert!(violation.contains("does not trust the new leaf"), "{violation}");
 }

@@ -27,7 +27,7 @@ pub struct Draft {
     /// Seconds from now.
     pub life: (i64, i64),
     pub hash: Hash,
-    /// DNS names and IPv4 addresses.
+    /// DNS names, IPv4 addresses and URIs.
     pub names: Vec<String>,
     pub is_ca: Option<bool>,
     pub max_path: Option<i64>,
@@ -38,6 +38,8 @@ pub struct Draft {
     pub permitted: Vec<String>,
     pub excluded: Vec<String>,
     pub unknown_critical: bool,
+    /// Further extensions: the identifier, whether it is critical, and the value.
+    pub more: Vec<(&'static [u64], bool, Vec<u8>)>,
 }
 
 #[derive(Clone)]
@@ -64,6 +66,7 @@ impl Draft {
             permitted: Vec::new(),
             excluded: Vec::new(),
             unknown_critical: false,
+            more: Vec::new(),
         }
     }
 
@@ -130,7 +133,8 @@ impl Draft {
         let write = |(arc, critical, value): (u64, bool, Option<Vec<u8>>)| {
             Some(sequence([oid(&[2, 5, 29, arc]), flag(critical), tagged(4, &value?)]))
         };
-        extensions.into_iter().filter_map(write).collect()
+        let more = self.more.iter().map(|(id, critical, value)| sequence([oid(id), flag(*critical), tagged(4, value)]));
+        extensions.into_iter().filter_map(write).chain(more).collect()
     }
 }
 
@@ -162,6 +166,7 @@ pub fn common_name(text: &str) -> Vec<u8> {
 fn general_name(name: &str, mask: &[u8]) -> Vec<u8> {
     match name.parse::<Ipv4Addr>() {
         Ok(address) => tagged(0x87, &[&address.octets(), mask].concat()),
+        Err(_) if name.contains("://") => tagged(0x86, name.as_bytes()),
         Err(_) => tagged(0x82, name.as_bytes()),
     }
 }
@@ -171,7 +176,7 @@ fn time(from_now: i64) -> Vec<u8> {
     tagged(0x18, time.strftime("%Y%m%d%H%M%SZ").to_string().as_bytes())
 }
 
-fn tagged(tag: u8, content: &[u8]) -> Vec<u8> {
+pub fn tagged(tag: u8, content: &[u8]) -> Vec<u8> {
     let mut der = yasna::construct_der(|writer| writer.write_bytes(content));
     der[0] = tag;
     der
@@ -181,10 +186,10 @@ fn integer(value: i64) -> Vec<u8> {
     yasna::construct_der(|writer| writer.write_i64(value))
 }
 
-pub(crate) fn oid(arcs: &[u64]) -> Vec<u8> {
+pub fn oid(arcs: &[u64]) -> Vec<u8> {
     yasna::construct_der(|writer| writer.write_oid(&ObjectIdentifier::from_slice(arcs)))
 }
 
-pub(crate) fn sequence(members: impl IntoIterator<Item = Vec<u8>>) -> Vec<u8> {
+pub fn sequence(members: impl IntoIterator<Item = Vec<u8>>) -> Vec<u8> {
     tagged(0x30, &members.into_iter().flatten().collect::<Vec<_>>())
 }

@@ -108,6 +108,16 @@ impl Output {
         self
     }
 
+    /// The JSON report has a warning with this code, whose text holds these words.
+    #[track_caller]
+    pub fn warns(self, code: &str, words: &str) -> Self {
+        let report = self.json();
+        let mut warnings =
+            report["warningCodes"].as_array().unwrap().iter().zip(report["warnings"].as_array().unwrap());
+        assert!(warnings.any(|(it, text)| it == code && text.as_str().unwrap().contains(words)), "{code}: {self}");
+        self
+    }
+
     /// The objects that it tried to write, in order, as `RESOURCE/NAME`, or `RESOURCE` for a create.
     pub fn written(&self) -> Vec<String> {
         let object = |seen: &Seen| {

@@ -28,9 +28,10 @@ pub fn read(stream: &mut impl BufRead) -> Option<Request> {
     Some(Request { method: parsed.method?.into(), path: parsed.path?.into(), headers, body })
 }
 
-pub fn write(stream: &mut impl Write, status: u16, connection: &str, body: &[u8]) {
+/// `headers` are whole lines.
+pub fn write(stream: &mut impl Write, status: u16, headers: &str, body: &[u8]) {
     let head = format!(
-        "HTTP/1.1 {status} -\r\nContent-Type: application/json\r\nContent-Length: {}\r\nConnection: {connection}\r\n\r\n",
+        "HTTP/1.1 {status} -\r\nContent-Type: application/json\r\nContent-Length: {}\r\n{headers}\r\n",
         body.len()
     );
     // The caller may be gone, since tests kill it.

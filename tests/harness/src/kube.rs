@@ -20,6 +20,7 @@ pub fn decode(field: &Value) -> String {
 pub struct Answer {
     pub status: u16,
     pub warnings: String,
+    pub date: Option<String>,
     pub body: Vec<u8>,
 }
 
@@ -53,6 +54,7 @@ impl Kube {
         Ok(Answer {
             status: response.status().as_u16(),
             warnings: response.headers().get_all("warning").iter().filter_map(|it| it.to_str().ok()).collect(),
+            date: response.headers().get("date").map(|date| date.to_str().unwrap().into()),
             body: response.body_mut().with_config().limit(u64::MAX).read_to_vec().map_err(|error| error.to_string())?,
         })
     }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::OnceLock;
 
+use crate::certs::{Draft, Issued};
 use crate::keys::{Key, KeyKind};
 use crate::{Kube, eventually, tools};
 
@@ -16,7 +17,8 @@ cd "$FOLDER" || exit
 "$ETCD" --data-dir etcd --unsafe-no-fsync --quota-backend-bytes 4000000000 --listen-peer-urls "$PEER" \
   --listen-client-urls "$STORE" --advertise-client-urls "$STORE" >etcd.log 2>&1 </dev/null &
 etcd=$!
-"$APISERVER" --etcd-servers "$STORE" --cert-dir pki --secure-port "$PORT" --bind-address 127.0.0.1 \
+SSL_CERT_FILE=roots.pem "$APISERVER" --etcd-servers "$STORE" --client-ca-file clients.pem \
+  --cert-dir pki --secure-port "$PORT" --bind-address 127.0.0.1 \
   --advertise-address 127.0.0.1 --endpoint-reconciler-type none --service-cluster-ip-range 127.96.0.0/16 \
   --token-auth-file tokens.csv --authorization-mode RBAC --service-account-issuer https://kubernetes.default.svc \
   --service-account-key-file sa.key --service-account-signing-key-file sa.key >apiserver.log 2>&1 </dev/null &
@@ -29,6 +31,10 @@ rm -rf "$FOLDER"
 pub struct ControlPlane {
     pub kube: Kube,
     pub folder: PathBuf,
+    /// Among the API server's system roots.
+    pub public_root: Issued,
+    /// The API server takes its leaves for users.
+    pub client_ca: Issued,
     supervisor: Child,
 }
 
@@ -47,6 +53,12 @@ impl ControlPlane {
         let token = format!("{:x}", u128::from_le_bytes(random));
         std::fs::write(folder.join("tokens.csv"), format!("{token},admin,1,system:masters\n")).unwrap();
         std::fs::write(folder.join("sa.key"), Key::new(KeyKind::P256).traditional_pem()).unwrap();
+        let [public_root, client_ca] =
+            [("a public root", "roots.pem"), ("clients", "clients.pem")].map(|(name, file)| {
+                let ca = Draft::ca(name).self_signed();
+                std::fs::write(folder.join(file), ca.pem()).unwrap();
+                ca
+            });
 
         let [peer, store, port] =
             [(); 3].map(|()| TcpListener::bind("127.0.0.1:0").unwrap()).map(|it| it.local_addr().unwrap().port());
@@ -68,7 +80,7 @@ impl ControlPlane {
             let is_ready = |kube: &Kube| kube.exchange("GET", "/readyz", &[], &[]).is_ok_and(|it| it.status == 200);
             kube.filter(is_ready).ok_or_else(|| last_lines(&folder))
         });
-        Self { kube, folder, supervisor }
+        Self { kube, folder, public_root, client_ca, supervisor }
     }
 }
 

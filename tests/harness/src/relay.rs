@@ -3,6 +3,10 @@
 use std::io::{BufReader, Read};
 use std::net::TcpStream;
 use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use jiff::fmt::rfc2822;
+use serde_json::json;
 
 use crate::Kube;
 use crate::http::{self, Listener};
@@ -13,6 +17,7 @@ pub struct Seen {
     pub path: String,
     /// The real API server's answer, if it was asked.
     pub status: Option<u16>,
+    pub arrived: Instant,
 }
 
 impl Seen {
@@ -27,6 +32,10 @@ pub enum Fault {
     None,
     /// Answer with this code, as a proxy would, and do not ask the API server.
     Status(u16),
+    /// Answer with this code and this message, as the API server would, and do not ask it.
+    Refusal(u16, &'static str),
+    /// Pass the answer on with its `Date` so many seconds off, as a client whose own clock is off sees it.
+    Skew(i64),
     /// Hang up before the API server is asked.
     Drop,
     /// Hang up after it has answered.
@@ -63,21 +72,32 @@ impl Relay {
 /// One request. `None` ends the connection.
 fn relay(mut tcp: &TcpStream, kube: &Kube, policy: &Policy, log: &Mutex<Vec<Seen>>) -> Option<()> {
     let request = http::read(&mut BufReader::new(tcp))?;
-    let mut seen = Seen { method: request.method.clone(), path: request.path.clone(), status: None };
+    let mut seen =
+        Seen { method: request.method.clone(), path: request.path.clone(), status: None, arrived: Instant::now() };
     let earlier = log.lock().unwrap().clone();
     let fault = policy(&seen, &earlier);
 
     let headers = request.headers.iter().map(|(name, value)| (name.as_str(), value.as_str()));
     let headers: Vec<_> = headers.filter(|(name, _)| ["accept", "content-type", "user-agent"].contains(name)).collect();
-    let answer = matches!(fault, Fault::None | Fault::DropAnswer | Fault::SilenceAnswer)
+    let answer = matches!(fault, Fault::None | Fault::Skew(_) | Fault::DropAnswer | Fault::SilenceAnswer)
         .then(|| kube.exchange(&request.method, &request.path, &headers, &request.body).ok())
         .flatten();
     seen.status = answer.as_ref().map(|answer| answer.status);
     log.lock().unwrap().push(seen);
 
     match (fault, answer) {
-        (Fault::None, Some(answer)) => http::write(&mut tcp, answer.status, "keep-alive", &answer.body),
-        (Fault::Status(code), _) => http::write(&mut tcp, code, "keep-alive", b"<html>from a proxy</html>"),
+        (Fault::None | Fault::Skew(_), Some(answer)) => {
+            let skew = jiff::SignedDuration::from_secs(if let Fault::Skew(seconds) = fault { seconds } else { 0 });
+            let date = rfc2822::parse(&answer.date?).unwrap().timestamp() + skew;
+            let date = rfc2822::DateTimePrinter::new().timestamp_to_rfc9110_string(&date).unwrap();
+            http::write(&mut tcp, answer.status, &format!("Date: {date}\r\n"), &answer.body);
+        }
+        (Fault::Status(code), _) => http::write(&mut tcp, code, "", b"<html>from a proxy</html>"),
+        (Fault::Refusal(code, message), _) => {
+            let status =
+                json!({"kind": "Status", "apiVersion": "v1", "status": "Failure", "code": code, "message": message});
+            http::write(&mut tcp, code, "", status.to_string().as_bytes());
+        }
         (Fault::Silence | Fault::SilenceAnswer, _) => return tcp.read_to_end(&mut Vec::new()).ok().and(None),
         _ => return None,
     }

@@ -35,7 +35,7 @@ impl Server {
             let Some(config) = current.lock().unwrap().clone() else { return };
             let mut tls = BufReader::new(StreamOwned::new(ServerConnection::new(config).unwrap(), tcp));
             if let Some(request) = http::read(&mut tls) {
-                http::write(tls.get_mut(), 200, "close", answer(&request).to_string().as_bytes());
+                http::write(tls.get_mut(), 200, "Connection: close\r\n", answer(&request).to_string().as_bytes());
             }
         });
         Self { listener, config }

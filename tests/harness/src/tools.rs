@@ -5,7 +5,20 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-const KUBERNETES: [&str; 3] = ["kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "etcd=3.4.16"];
+/// The oldest and the newest are the ends of the supported range.
+const VERSIONS: [&str; 3] = ["1.21.2", "1.29.4", "1.34.3"];
+
+/// The one that `HOOKCERT_KUBERNETES` starts with, else the newest.
+fn kubernetes_version() -> &'static str {
+    let wanted = std::env::var("HOOKCERT_KUBERNETES").unwrap_or_default();
+    let version = VERSIONS.into_iter().rfind(|version| version.starts_with(&wanted));
+    version.unwrap_or_else(|| panic!("HOOKCERT_KUBERNETES must be one of {VERSIONS:?}"))
+}
+
+/// The 34 of 1.34.
+pub fn kubernetes_minor() -> u32 {
+    kubernetes_version().split('.').nth(1).unwrap().parse().unwrap()
+}
 
 pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap()
@@ -26,14 +39,20 @@ pub fn program(name: &str) -> PathBuf {
 
 /// The folder with every Kubernetes program, the kubelet included.
 pub fn kubernetes() -> PathBuf {
-    install("kubernetes-1.34.3", &KUBERNETES)
+    let version = kubernetes_version();
+    let [server, client] = ["server", "client"].map(|part| format!("kubernetes-{part}={version}"));
+    install(&format!("kubernetes-{version}"), &[&server, &client, "etcd=3.4.16"])
 }
+
+pub const HELM_3: &str = "3.19.0";
+pub const HELM_4: &str = "4.2.0";
 
 pub fn helm(version: &str) -> PathBuf {
     install(&format!("helm-{version}"), &[&format!("kubernetes-helm={version}")]).join("helm")
 }
 
-fn install(name: &str, packages: &[&str]) -> PathBuf {
+/// Installs these packages from conda-forge, once, and returns their programs' folder.
+pub fn install(name: &str, packages: &[&str]) -> PathBuf {
     let tools = target().join("tools");
     let (prefix, done) = (tools.join(name), tools.join(format!("{name}.installed")));
     std::fs::create_dir_all(&tools).unwrap();

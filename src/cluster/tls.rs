@@ -1,0 +1,91 @@
+//! Judging a TLS server by Go's rules, or only looking at what it presents.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::crypto::aws_lc_rs::default_provider;
+use rustls::crypto::{verify_tls12_signature, verify_tls13_signature};
+use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, Error, OtherError, SignatureScheme};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio_rustls::TlsConnector;
+
+use super::clock::local_time;
+use crate::pki::{self, Cert, Flaw, Host};
+
+/// What a server must prove.
+#[derive(Debug)]
+pub enum Verifier {
+    /// A chain to one of these roots that kubectl would accept, with nothing left unchecked, and its key.
+    ByGo(Vec<Cert>),
+    /// For `insecure-skip-tls-verify`, and for a probe, which sends nothing and judges the chain afterwards.
+    Nothing,
+}
+
+fn check_chain(roots: &[Cert], leaf: &[u8], rest: &[CertificateDer], name: &ServerName) -> Result<(), Flaw> {
+    let leaf = Cert::parse(leaf.into())?;
+    let rest: Vec<_> = rest.iter().map(|der| Cert::parse(der.to_vec())).collect::<Result<_, _>>()?;
+    let host = name.to_str().parse().unwrap_or_else(|_| Host::dns(&name.to_str()));
+    match pki::verify(&leaf, &rest, roots, local_time())?.unchecked {
+        Some(what) => Err(Flaw::Malformed(what)),
+        None if leaf.covers(&host) => Ok(()),
+        None => Err(Flaw::MissingName(host)),
+    }
+}
+
+impl ServerCertVerifier for Verifier {
+    fn verify_server_cert(
+        &self,
+        leaf: &CertificateDer,
+        rest: &[CertificateDer],
+        name: &ServerName,
+        _: &[u8],
+        _: UnixTime,
+    ) -> Result<ServerCertVerified, Error> {
+        if let Self::ByGo(roots) = self {
+            check_chain(roots, leaf, rest, name).map_err(|flaw| CertificateError::Other(OtherError(Arc::new(flaw))))?;
+        }
+        Ok(ServerCertVerified::assertion())
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        leaf: &CertificateDer,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        let Self::ByGo(_) = self else { return Ok(HandshakeSignatureValid::assertion()) };
+        verify_tls12_signature(message, leaf, signature, &default_provider().signature_verification_algorithms)
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        leaf: &CertificateDer,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        let Self::ByGo(_) = self else { return Ok(HandshakeSignatureValid::assertion()) };
+        verify_tls13_signature(message, leaf, signature, &default_provider().signature_verification_algorithms)
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        default_provider().signature_verification_algorithms.supported_schemes()
+    }
+}
+
+/// A connection of any kind.
+pub trait Stream: AsyncRead + AsyncWrite + Unpin {}
+
+impl<T: AsyncRead + AsyncWrite + Unpin> Stream for T {}
+
+/// The DER of each certificate that the server on this connection presents to a caller of `host`.
+pub async fn presented(stream: Box<dyn Stream>, host: &Host) -> Result<Vec<Vec<u8>>> {
+    let config =
+        ClientConfig::builder_with_provider(default_provider().into()).with_safe_default_protocol_versions()?;
+    let config = config.dangerous().with_custom_certificate_verifier(Arc::new(Verifier::Nothing));
+    let connector = TlsConnector::from(Arc::new(config.with_no_client_auth()));
+    let stream = connector.connect(ServerName::try_from(host.to_string())?, stream).await?;
+    let certs = stream.get_ref().1.peer_certificates().context("it presents no certificate")?;
+    Ok(certs.iter().map(|der| der.to_vec()).collect())
+}

@@ -1,0 +1,100 @@
+//! What a container is told, by its arguments and its environment.
+
+use crate::objects::Container;
+
+/// One flag or variable.
+#[derive(PartialEq, Eq)]
+pub struct Setting {
+    /// As it is written, with a flag's dashes.
+    pub name: String,
+    /// `None` for a bare flag, and for a variable whose value comes from elsewhere.
+    pub value: Option<String>,
+}
+
+impl Setting {
+    /// The name in lower case, split at punctuation and where camel case turns.
+    fn words(&self) -> Vec<String> {
+        let mut spaced = String::new();
+        for character in self.name.chars() {
+            if character.is_ascii_uppercase() && spaced.ends_with(|last: char| last.is_ascii_lowercase()) {
+                spaced.push(' ');
+            }
+            spaced.push(character);
+        }
+        spaced.split(|it: char| !it.is_ascii_alphanumeric()).map(str::to_ascii_lowercase).collect()
+    }
+
+    /// Whether its name holds one of these stems. One of two letters must be a whole word.
+    pub fn speaks_of(&self, stems: &[&str]) -> bool {
+        let fits = |word: &String, stem: &&str| if stem.len() > 2 { word.contains(stem) } else { word == stem };
+        self.words().iter().any(|word| stems.iter().any(|stem| fits(word, stem)))
+    }
+
+    /// Whether it is about a CA, and not the server's own certificate.
+    pub fn is_of_ca(&self) -> bool {
+        self.speaks_of(&["ca", "cacert", "cafile", "cabundle", "clientca", "root", "trust", "authority"])
+    }
+
+    /// As a switch. A bare flag is on.
+    pub fn is_on(&self) -> bool {
+        self.value
+            .as_deref()
+            .is_none_or(|it| !["false", "f", "0", "no", "off", ""].contains(&&*it.to_ascii_lowercase()))
+    }
+}
+
+impl std::fmt::Display for Setting {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.name)
+    }
+}
+
+/// All that one container is told.
+pub struct Settings {
+    pub all: Vec<Setting>,
+    /// The arguments that are neither a flag nor, as far as can be told, its value.
+    pub words: Vec<String>,
+}
+
+impl Settings {
+    /// `namespace` is the pod's. A shell script among the arguments is read as so many more of them.
+    pub fn of(container: &Container, namespace: &str) -> Self {
+        let mut all: Vec<Setting> = Vec::new();
+        let expand = |text: &str, known: &[Setting]| {
+            let variables =
+                known.iter().filter_map(|it| Some((&it.name, it.value.as_ref().filter(|it| it.len() <= 253)?)));
+            let substitute = |text: String, (name, value): (&String, &String)| match text.len() {
+                ..=4096 => text.replace(&format!("$({name})"), value),
+                _ => text,
+            };
+            if text.contains("$(") { variables.fold(text.into(), substitute) } else { text.into() }
+        };
+        for variable in &container.env {
+            let is_namespace = variable["valueFrom"]["fieldRef"]["fieldPath"] == "metadata.namespace";
+            let value = variable["value"].as_str().or(is_namespace.then_some(namespace)).map(|it| expand(it, &all));
+            all.push(Setting { name: variable["name"].as_str().unwrap_or_default().into(), value });
+        }
+        let parts = container.command.iter().chain(&container.args).flat_map(|argument| argument.split_whitespace());
+        let parts: Vec<_> = parts.map(|part| expand(&part.replace(['"', '\''], ""), &all)).collect();
+
+        let (mut parts, mut words) = (parts.into_iter().peekable(), Vec::new());
+        while let Some(part) = parts.next() {
+            match part.split_once('=') {
+                _ if !part.starts_with('-') => words.push(part),
+                Some((name, value)) => all.push(Setting { name: name.into(), value: Some(value.into()) }),
+                None => all.push(Setting { value: parts.next_if(|next| !next.starts_with('-')), name: part }),
+            }
+        }
+        Self { all, words }
+    }
+
+    /// Each value of this flag, in order.
+    pub fn values(&self, flag: &str) -> impl Iterator<Item = &str> {
+        self.all.iter().filter(move |it| it.name == flag).filter_map(|it| it.value.as_deref())
+    }
+
+    /// The last value of this flag, unless it is empty.
+    pub fn value(&self, flag: &str) -> Option<&str> {
+        self.values(flag).last().filter(|value| !value.is_empty())
+    }
+}

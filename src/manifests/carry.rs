@@ -1,0 +1,173 @@
+//! What hookcert's Job takes over from the input: its targets, the names and keys in use, and where its pods can run.
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::install::{Install, PodOptions};
+use super::request::{Request, Unsettled};
+use crate::discover::{Inventory, Method, Site};
+use crate::objects::{Body, Namespaced, Topic, Workload};
+use crate::pki::Host;
+use crate::spec::{CaSource, Spec, TRACKING_LABELS, names};
+
+/// `sites` share one Secret, and there is at least one.
+pub fn install(input: &Inventory, sites: &[Site], request: &Request) -> Result<Install> {
+    let secret = &sites[0].secret;
+    let mut spec = (request.spec)(&secret.namespace, Some(&secret.name))?;
+    spec.keys = sites.iter().map(|site| site.keys.clone()).find(|keys| *keys != spec.keys).unwrap_or(spec.keys);
+    for key in spec.keys.or_usual() {
+        names::secret_key(key).map_err(|rule| Unsettled(format!("the server reads the key \"{key}\", but {rule}")))?;
+    }
+    let servers: Vec<_> = sites.iter().filter_map(|site| site.server.service.clone()).collect();
+    // A bare --service means the Service of that name, whichever namespace the input has it in.
+    spec.services.retain(|named| {
+        servers.iter().all(|server| server.name != named.name || server == named) || named.namespace != secret.namespace
+    });
+    spec.services.extend(servers.into_iter().chain(sharing_services(input, sites)));
+    for server in sites.iter().map(|site| &site.server) {
+        spec.targets.extend(server.target_ids().into_iter().filter(|_| request.targets.is_none()));
+        add_host(&mut spec, server.host.clone());
+    }
+    let mut is_marked =
+        sites.iter().flat_map(|site| &site.server.callers).any(|(target, _)| target.injector().is_some());
+    for site in sites {
+        site.makers.iter().for_each(|maker| carry_maker(&maker.method, &mut spec));
+        is_marked |= site.makers.iter().any(|maker| matches!(maker.method, Method::Certificate(_) | Method::ServiceCa));
+        // A server that checks its callers against this Secret's CA is called with this Secret's leaf.
+        let mut settings =
+            site.mounts.iter().flat_map(|mount| mount.settings.iter().map(move |setting| (mount, setting)));
+        spec.client_auth |= settings.any(|(mount, it)| {
+            it.is_of_ca()
+                && it.speaks_of(&["client"])
+                && it.value.as_ref().is_some_and(|path| mount.locate(path).is_some())
+        });
+    }
+    if spec.ca == CaSource::None {
+        (spec.client_auth, spec.labels, spec.annotations) = Default::default();
+    }
+    spec.services.sort();
+    spec.services.dedup();
+    spec.targets.sort();
+    spec.targets.dedup();
+    spec.hosts.sort();
+    let install = request.install(spec, pod_options(input, sites, &request.pod), input)?;
+    Ok(Install { takes_over: install.takes_over || is_marked, ..install })
+}
+
+/// Unless the Services or the hosts already give the leaf this name.
+fn add_host(spec: &mut Spec, host: Host) {
+    let mut known = spec.services.iter().flat_map(|service| spec.names_of(service)).chain(spec.hosts.clone());
+    if !known.any(|name| name.covers(&host)) {
+        spec.hosts.push(host);
+    }
+}
+
+/// The Services of other workloads that mount the Secret, and so may serve its leaf too.
+fn sharing_services(input: &Inventory, sites: &[Site]) -> Vec<Namespaced> {
+    let Namespaced { namespace, name } = &sites[0].secret;
+    let is_server =
+        |workload: &&Workload| sites.iter().flat_map(|site| &site.workloads).any(|it| std::ptr::eq(*it, *workload));
+    let has_key = |workload: &&Workload| {
+        let key = sites[0].keys.or_usual()[1];
+        let mut volumes = workload.pod.sources("secret").filter(|(_, secret, _)| secret == name);
+        volumes.any(|(.., items)| items.is_empty() || items.iter().any(|item| item.key == key))
+    };
+    let users = input.users_of(Topic::Secret, namespace, name).filter_map(|place| input.objects[place].workload());
+    let others: Vec<_> = users.filter(|it| !it.is_job() && !is_server(it)).filter(has_key).collect();
+    let serves = |object: &&crate::objects::Object| matches!(&object.body, Body::Service(it) if others.iter().any(|other| it.selects(&other.pod_metadata.labels)));
+    let services =
+        input.objects.iter().filter(|object| !others.is_empty() && object.may_be_in(namespace)).filter(serves);
+    services.filter(|it| names::dns_label(&it.name).is_ok()).map(|it| Namespaced::new(namespace, &it.name)).collect()
+}
+
+fn carry_maker(method: &Method, spec: &mut Spec) {
+    let mut hosts: Vec<&str> = Vec::new();
+    match method {
+        Method::Certgen(_, all) => {
+            hosts.extend(all.iter().filter_map(|settings| settings.value("--host")).flat_map(|list| list.split(',')));
+            let mut policies = all.iter().filter_map(|settings| settings.value("--patch-failure-policy"));
+            let policy = policies.find(|policy| ["Ignore", "Fail"].contains(policy));
+            spec.failure_policy = spec.failure_policy.take().or(policy.map(String::from));
+        }
+        Method::Certificate(certificate) => {
+            let wish = &certificate.spec;
+            hosts.extend(wish.dns_names.iter().chain(&wish.ip_addresses).map(String::as_str));
+            spec.client_auth |= wish.usages.iter().any(|usage| usage == "client auth");
+            carry_marks(&wish.secret_template.labels, &wish.secret_template.annotations, spec);
+        }
+        Method::Rendered(secret) => {
+            let key = spec.keys.or_usual()[0].to_owned();
+            if let Ok((leaf, _)) = crate::pki::pem::chain(secret.get(&key)) {
+                leaf.extensions
+                    .names
+                    .iter()
+                    .filter(|it| it.is_well_formed())
+                    .for_each(|name| add_host(spec, name.clone()));
+            }
+        }
+        Method::Hookcert(_) | Method::Script(_) | Method::ServiceCa => {}
+    }
+    hosts.into_iter().filter_map(|host| host.parse().ok()).for_each(|host| add_host(spec, host));
+}
+
+/// Not a label by which Argo CD would take the Secret for its own, and prune it.
+fn carry_marks(labels: &crate::objects::Labels, annotations: &crate::objects::Labels, spec: &mut Spec) {
+    let valid = |marks: &crate::objects::Labels, parse: fn(&str) -> Result<(String, String), String>| -> Vec<_> {
+        marks.iter().filter_map(|(key, value)| parse(&format!("{key}={value}")).ok()).collect()
+    };
+    for (key, value) in valid(labels, names::label).into_iter().filter(|(key, _)| !TRACKING_LABELS.contains(&&**key)) {
+        spec.labels.entry(key).or_insert(value);
+    }
+    for (key, value) in valid(annotations, names::annotation) {
+        spec.annotations.entry(key).or_insert(value);
+    }
+}
+
+/// Each field from the flags, else the old Job, else the server: where the server can run, so can we.
+fn pod_options(input: &Inventory, sites: &[Site], flags: &PodOptions) -> PodOptions {
+    let old_jobs = sites.iter().flat_map(|site| &site.makers).filter_map(|maker| match maker.method {
+        Method::Certgen(job, _) | Method::Script(job) => Some(job),
+        _ => None,
+    });
+    let mut options = flags.clone();
+    let mut pull_secrets =
+        options.fields.get("imagePullSecrets").and_then(Value::as_array).cloned().unwrap_or_default();
+    for workload in old_jobs.chain(sites.iter().flat_map(|site| site.workloads.iter().copied())) {
+        let pod = &workload.pod;
+        let node_affinity = pod.affinity.get("nodeAffinity").map(|it| json!({"nodeAffinity": it}));
+        let fields = [
+            ("nodeSelector", Some(pod.node_selector.clone()).filter(|it| *it != json!({"kubernetes.io/os": "linux"}))),
+            ("tolerations", Some(pod.tolerations.clone())),
+            ("affinity", node_affinity),
+            ("priorityClassName", Some(pod.priority_class_name.clone())),
+            ("hostNetwork", pod.host_network.then_some(json!(true))),
+            ("dnsPolicy", pod.host_network.then(|| pod.dns_policy.clone())),
+        ];
+        for (field, value) in fields {
+            if let Some(value) = value.filter(|it| ![json!(null), json!(""), json!([]), json!({})].contains(it)) {
+                options.fields.entry(field).or_insert(value);
+            }
+        }
+        // The way to the API server where there is no Service network.
+        let is_way =
+            |variable: &&Value| variable["name"].as_str().is_some_and(|it| it.starts_with("KUBERNETES_SERVICE_"));
+        for variable in pod.containers.iter().flat_map(|container| &container.env).filter(is_way) {
+            if options.env.iter().all(|known| known["name"] != variable["name"]) {
+                options.env.push(variable.clone());
+            }
+        }
+        let account = input.find("ServiceAccount", &workload.metadata.namespace, pod.account());
+        let of_account =
+            account.iter().flat_map(|&place| &input.objects[place].mentions).filter(|it| it.topic == Topic::Secret);
+        let own = pod.image_pull_secrets.as_array().into_iter().flatten().cloned();
+        for secret in own.chain(of_account.map(|it| json!({"name": it.name}))) {
+            if !pull_secrets.contains(&secret) {
+                pull_secrets.push(secret);
+            }
+        }
+    }
+    if !pull_secrets.is_empty() {
+        options.fields.insert("imagePullSecrets".into(), pull_secrets.into());
+    }
+    options
+}

@@ -1,0 +1,103 @@
+//! How hookcert is to run in a cluster, for one Secret.
+
+use serde_json::{Map, Value, json};
+
+use crate::objects::Namespaced;
+use crate::pki::Span;
+use crate::spec::{CaSource, Spec};
+use crate::text::{hash, shorten};
+
+/// The CronJob controller needs the rest of 63 characters for its Jobs.
+const MAX_NAME: usize = 52;
+
+/// What reruns the Job.
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Flavor {
+    Kubectl,
+    Argocd,
+}
+
+/// What the pods need, beyond what every install has.
+#[derive(Clone, Default)]
+pub struct PodOptions {
+    /// An account that someone else makes.
+    pub account: Option<String>,
+    /// Someone else grants the rights.
+    pub omits_rbac: bool,
+    pub projects_token: bool,
+    /// Fields of the pod's `spec`, such as its placement.
+    pub fields: Map<String, Value>,
+    pub env: Vec<Value>,
+}
+
+/// A Job, a CronJob and their RBAC.
+pub struct Install {
+    pub spec: Spec,
+    pub takes_over: bool,
+    pub name: String,
+    pub image: String,
+    pub flavor: Flavor,
+    pub ships_secrets: bool,
+    pub hold: Span,
+    pub timeout: Span,
+    pub schedule: String,
+    pub cron_hold: Option<Span>,
+    pub pod: PodOptions,
+}
+
+/// The hash is of the Secret's name, where the chart's is of the whole. Clusters hold both, so neither may change.
+pub fn default_name(secret: &str) -> String {
+    fit(format!("{secret}-hookcert").replace('.', "-"), secret)
+}
+
+/// A given name, shortened as the chart shortens it.
+pub fn shortened(name: &str) -> String {
+    let plain = name.replace('.', "-");
+    if name.len() <= MAX_NAME { name.into() } else { fit(plain.clone(), &plain) }
+}
+
+fn fit(name: String, hashed: &str) -> String {
+    if name.len() <= MAX_NAME { name } else { format!("{}-{:08x}", shorten(&name, MAX_NAME - 9), hash(hashed)) }
+}
+
+impl Install {
+    pub(super) fn labels(&self) -> Value {
+        json!({"app.kubernetes.io/name": "hookcert", "app.kubernetes.io/component": self.name})
+    }
+
+    pub(super) fn account(&self) -> &str {
+        self.pod.account.as_ref().unwrap_or(&self.name)
+    }
+
+    /// `fields` follow the metadata.
+    pub(super) fn object(
+        &self,
+        api_version: &str,
+        kind: &str,
+        namespace: Option<&str>,
+        name: &str,
+        fields: Value,
+    ) -> Value {
+        let mut object = json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}});
+        if let Some(namespace) = namespace {
+            object["metadata"]["namespace"] = json!(namespace);
+        }
+        object["metadata"]["labels"] = self.labels();
+        for (key, value) in fields.as_object().into_iter().flatten() {
+            object[key] = value.clone();
+        }
+        object
+    }
+
+    /// With no `data`, which each apply would empty, and no `type`, which an existing Secret cannot change.
+    pub(super) fn empty_secrets(&self) -> Vec<Value> {
+        let ca = if let CaSource::Own(ca) = &self.spec.ca { Some(ca) } else { None };
+        let shipped = [&self.spec.secret].into_iter().chain(ca).filter(|_| self.ships_secrets);
+        let secret = |id: &Namespaced| {
+            let mut secret = self.object("v1", "Secret", Some(&id.namespace), &id.name, json!({}));
+            self.spec.labels.iter().for_each(|(key, value)| secret["metadata"]["labels"][key] = json!(value));
+            secret
+        };
+        shipped.map(secret).collect()
+    }
+}

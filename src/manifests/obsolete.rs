@@ -1,0 +1,136 @@
+//! What the old way of making certificates leaves without a use. When in doubt, an object stays.
+
+use std::collections::BTreeSet;
+
+use crate::discover::{Inventory, Method, Place, Settings, Site, is_certificate_role};
+use crate::objects::{Body, Namespaced, Topic, Workload};
+
+/// The objects to remove, and why some look-alikes stay.
+#[derive(Default)]
+pub struct Obsolete {
+    pub places: BTreeSet<Place>,
+    pub doubts: BTreeSet<String>,
+}
+
+/// `sites` are all that are converted. None of their makers works for any other server.
+pub fn obsolete(input: &Inventory, sites: &[&Site]) -> Obsolete {
+    let (mut found, mut jobs) = (Obsolete::default(), Vec::new());
+    let makers = || sites.iter().flat_map(|site| site.makers.iter().map(move |maker| (*site, maker)));
+    found.places.extend(
+        makers()
+            .filter(|(_, it)| !matches!(it.method, Method::Hookcert(_) | Method::ServiceCa))
+            .map(|(_, it)| it.place),
+    );
+    for (site, maker) in makers() {
+        match maker.method {
+            Method::Certgen(job, _) | Method::Script(job) => jobs.push((site, maker.place, job)),
+            Method::Certificate(_) => found.issuers_of(input, maker.place, &site.secret.namespace),
+            _ => {}
+        }
+    }
+    for (site, place, job) in jobs {
+        let mentions = input.objects[place].mentions.iter().filter(|it| it.topic == Topic::ConfigMap);
+        mentions
+            .for_each(|it| _ = found.if_unused(input, "ConfigMap", Topic::ConfigMap, &site.secret.namespace, &it.name));
+        found.rights_of(input, site, job);
+    }
+    if makers().any(|(_, maker)| matches!(maker.method, Method::Certificate(_))) {
+        found.tests_of_cert_manager(input);
+    }
+    found
+}
+
+impl Obsolete {
+    fn is_unused(&self, input: &Inventory, topic: Topic, namespace: &str, name: &str) -> bool {
+        input.users_of(topic, namespace, name).all(|user| self.places.contains(&user))
+    }
+
+    /// Returns the object if it has just been found obsolete.
+    fn if_unused(&mut self, input: &Inventory, kind: &str, topic: Topic, namespace: &str, name: &str) -> Option<Place> {
+        let place = input.find(kind, namespace, name).filter(|_| self.is_unused(input, topic, namespace, name))?;
+        self.places.insert(place).then_some(place)
+    }
+
+    /// A Certificate's Issuer, and upwards the Certificates that were only that Issuer's CA.
+    fn issuers_of(&mut self, input: &Inventory, certificate: Place, namespace: &str) {
+        let Body::Certificate(certificate) = &input.objects[certificate].body else { return };
+        let issuer = &certificate.spec.issuer_ref;
+        if !matches!(&*issuer.kind, "" | "Issuer") {
+            let kept = input.find(&issuer.kind, "", &issuer.name).map(|place| &input.objects[place]);
+            return self
+                .doubts
+                .extend(kept.map(|it| format!("{it} is kept, since something outside the input may use it")));
+        }
+        let Some(issuer) = self.if_unused(input, "Issuer", Topic::Issuer, namespace, &issuer.name) else { return };
+        for secret in input.objects[issuer].mentions.iter().filter(|it| it.topic == Topic::Secret) {
+            let users: Vec<_> =
+                input.users_of(Topic::Secret, namespace, &secret.name).filter(|it| !self.places.contains(it)).collect();
+            let is_injected = |name: &str| {
+                let wanted = format!("/{name}");
+                let sources = input.targets().flat_map(|(_, target)| target.metadata.annotations.values());
+                sources.filter(|source| source.ends_with(&wanted)).count()
+            };
+            if let [root] = users[..]
+                && input.objects[root].kind == "Certificate"
+                && is_injected(&input.objects[root].name) == 0
+            {
+                self.places.insert(root);
+                self.issuers_of(input, root, namespace);
+            }
+        }
+    }
+
+    /// Role by role, since the Job often shares its account with the operator, whose roles must stay.
+    fn rights_of(&mut self, input: &Inventory, site: &Site, job: &Workload) {
+        let (namespace, account) = (&site.secret.namespace, job.pod.account());
+        // Pods that the input does not show run as `default` too.
+        let is_own = account != "default" && self.is_unused(input, Topic::Account, namespace, account);
+        self.places.extend(input.find("ServiceAccount", namespace, account).filter(|_| is_own));
+
+        let grants = input.grants(job);
+        let is_sole_writer = |place| {
+            let writers = grants.iter().filter(|grant| grant.writes_secret(&site.secret));
+            writers.clone().all(|grant| grant.place == place) || writers.clone().all(|grant| grant.place != place)
+        };
+        for grant in &grants {
+            let is_needed_by_job = grant.writes_secret(&site.secret)
+                || site.server.targets().into_iter().any(|target| grant.writes_target(target));
+            let is_for_certificates = is_needed_by_job && grant.role.is_some_and(|(_, role)| is_certificate_role(role));
+            if grant.binding.subjects.len() == 1 && (is_own || is_for_certificates && is_sole_writer(grant.place)) {
+                self.places.insert(grant.place);
+            } else if is_needed_by_job {
+                let binding = &input.objects[grant.place];
+                self.doubts.insert(format!(
+                    "{binding} is kept, since more than {job} may need it. It still lets that account write"
+                ));
+            }
+        }
+        for (place, role) in grants.iter().filter_map(|grant| grant.role) {
+            let binds_it = |user: &(Place, &crate::objects::Object)| matches!(&user.1.body, Body::Binding(it) if it.role_ref.kind == role.kind && it.role_ref.name == role.metadata.name);
+            let is_aggregated = role.metadata.labels.keys().any(|key| key.contains("aggregate-to"));
+            if !is_aggregated
+                && input.objects.iter().enumerate().filter(binds_it).all(|(user, _)| self.places.contains(&user))
+            {
+                self.places.insert(place);
+            }
+        }
+    }
+
+    /// A Helm test that only asks whether cert-manager is up would fail once nothing needs it.
+    fn tests_of_cert_manager(&mut self, input: &Inventory) {
+        let mut kept = input.objects.iter().enumerate().filter(|(place, _)| !self.places.contains(place));
+        if kept.any(|(_, object)| object.api_version.starts_with("cert-manager.io/")) {
+            return;
+        }
+        for (place, test) in
+            input.workloads("").filter(|(_, it)| it.metadata.annotation("helm.sh/hook").starts_with("test"))
+        {
+            let settings = test.pod.all_containers().flat_map(|it| Settings::of(it, "").all);
+            let names: Vec<_> = settings.filter_map(|it| Some(it.value?.split('.').next()?.to_owned())).collect();
+            let is_ours = |name: &String| input.service(&Namespaced::new("", name)).is_some();
+            if names.iter().any(|name| name == "cert-manager-webhook") && !names.iter().any(is_ours) {
+                self.places.insert(place);
+            }
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! The kinds of object that hookcert touches.
+
+use k8s_openapi::api::{admissionregistration, apps, core, discovery};
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions;
+use k8s_openapi::kube_aggregator::pkg::apis::apiregistration;
+
+/// A kind, with what the API's paths and RBAC call it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Resource {
+    pub kind: &'static str,
+    pub group: &'static str,
+    pub api_version: &'static str,
+    pub plural: &'static str,
+}
+
+impl Resource {
+    pub const SECRET: Self = Self::of::<core::v1::Secret>();
+    pub const SERVICE: Self = Self::of::<core::v1::Service>();
+    pub const EVENT: Self = Self::of::<core::v1::Event>();
+    pub const ENDPOINT_SLICE: Self = Self::of::<discovery::v1::EndpointSlice>();
+    pub const POD: Self = Self::of::<core::v1::Pod>();
+    pub const WORKLOADS: [Self; 3] =
+        [Self::of::<apps::v1::Deployment>(), Self::of::<apps::v1::StatefulSet>(), Self::of::<apps::v1::DaemonSet>()];
+
+    const fn of<T: k8s_openapi::Resource>() -> Self {
+        Self { kind: T::KIND, group: T::GROUP, api_version: T::API_VERSION, plural: T::URL_PATH_SEGMENT }
+    }
+}
+
+/// A kind of target, in the order in which they are written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, clap::ValueEnum)]
+pub enum Kind {
+    Mutating,
+    Validating,
+    Crd,
+    ApiService,
+}
+
+impl Kind {
+    pub const ALL: [Self; 4] = [Self::Mutating, Self::Validating, Self::Crd, Self::ApiService];
+
+    pub fn resource(self) -> Resource {
+        match self {
+            Self::Mutating => Resource::of::<admissionregistration::v1::MutatingWebhookConfiguration>(),
+            Self::Validating => Resource::of::<admissionregistration::v1::ValidatingWebhookConfiguration>(),
+            Self::Crd => Resource::of::<apiextensions::v1::CustomResourceDefinition>(),
+            Self::ApiService => Resource::of::<apiregistration::v1::APIService>(),
+        }
+    }
+
+    pub fn flag(self) -> &'static str {
+        match self {
+            Self::Mutating => "mutating",
+            Self::Validating => "validating",
+            Self::Crd => "crd",
+            Self::ApiService => "api-service",
+        }
+    }
+
+    /// A JSON pointer to what holds an entry's `service` and `caBundle`.
+    pub fn client_config(self, index: usize) -> String {
+        match self {
+            Self::Mutating | Self::Validating => format!("/webhooks/{index}/clientConfig"),
+            Self::Crd => "/spec/conversion/webhook/clientConfig".into(),
+            Self::ApiService => "/spec".into(),
+        }
+    }
+
+    /// Webhook configurations are exempt from admission, so no webhook can block their repair.
+    pub fn is_admission(self) -> bool {
+        matches!(self, Self::Mutating | Self::Validating)
+    }
+}

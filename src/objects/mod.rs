@@ -1,0 +1,26 @@
+//! Kubernetes objects, each parsed by one piece of code whether it came from the cluster or a file.
+//!
+//! The types hold the few fields that hookcert reads, and none is ever sent back. k8s-openapi's
+//! whole types would keep a CRD's schemas in memory, and would refuse `caBundle: ${CA}` in a file.
+
+mod address;
+mod any;
+mod certificate;
+mod kinds;
+mod metadata;
+mod rbac;
+mod secret;
+mod service;
+mod target;
+mod workload;
+
+pub use address::{Destination, Namespaced, ObjectId, TargetId, WorkloadId};
+pub use any::{Body, Object, Topic};
+pub use certificate::Certificate;
+pub use kinds::{Kind, Resource};
+pub use metadata::{Bytes, Labels, MANAGED_BY, Metadata};
+pub use rbac::{Binding, Role};
+pub use secret::{Issuer, Secret};
+pub use service::{Endpoint, EndpointSlice, Service, ServicePort};
+pub use target::{Admission, Bundle, Entry, INJECTOR_MARKS, Target, TargetReader};
+pub use workload::{Container, KeyToPath, Workload};

@@ -1,0 +1,71 @@
+//! Secrets.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use super::metadata::{Bytes, MANAGED_BY, Metadata};
+
+/// Another tool that writes a serving Secret, and marks it as its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Issuer {
+    CertManager,
+    /// OpenShift's.
+    ServiceCa,
+}
+
+impl Issuer {
+    /// The annotation on its Secrets.
+    pub fn mark(self) -> &'static str {
+        match self {
+            Self::CertManager => "cert-manager.io/certificate-name",
+            Self::ServiceCa => "service.beta.openshift.io/originating-service-name",
+        }
+    }
+}
+
+/// A Secret. It has no `Debug`, so that its data cannot be printed.
+#[derive(Clone, Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Secret {
+    pub metadata: Metadata,
+    #[serde(default)]
+    pub immutable: bool,
+    #[serde(default)]
+    pub data: BTreeMap<String, Bytes>,
+    /// In a file only.
+    #[serde(default)]
+    pub string_data: BTreeMap<String, String>,
+}
+
+impl Secret {
+    /// Empty where the key is absent.
+    pub fn get(&self, key: &str) -> &[u8] {
+        let text = self.string_data.get(key).map(String::as_bytes);
+        text.or(self.data.get(key).map(|bytes| &bytes.0[..])).unwrap_or_default()
+    }
+
+    pub fn has(&self, key: &str) -> bool {
+        !self.get(key).trim_ascii().is_empty()
+    }
+
+    /// Filled or not.
+    pub fn keys(&self) -> impl Iterator<Item = &str> + Clone {
+        self.data.keys().chain(self.string_data.keys()).map(String::as_str)
+    }
+
+    pub fn is_blank(&self) -> bool {
+        self.keys().all(|key| !self.has(key))
+    }
+
+    /// Whether hookcert created it.
+    pub fn is_ours(&self) -> bool {
+        self.metadata.label(MANAGED_BY.0) == MANAGED_BY.1
+    }
+
+    pub fn issuer(&self) -> Option<Issuer> {
+        [Issuer::CertManager, Issuer::ServiceCa]
+            .into_iter()
+            .find(|it| self.metadata.annotations.contains_key(it.mark()))
+    }
+}

@@ -1,0 +1,160 @@
+//! Pods, and whatever holds a template of one.
+
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::metadata::Metadata;
+
+/// A Pod, a Job, a CronJob, or any object with a `spec.template`, such as a Deployment.
+#[derive(Clone, Default, Deserialize)]
+#[serde(try_from = "Value")]
+pub struct Workload {
+    /// Empty for an item of a list.
+    pub kind: String,
+    pub metadata: Metadata,
+    /// The template's, or for a Pod its own.
+    pub pod_metadata: Metadata,
+    pub pod: Pod,
+    pub has_ready_pods: bool,
+    /// A Pod's, once it has one.
+    pub address: Option<String>,
+}
+
+impl TryFrom<Value> for Workload {
+    type Error = serde_json::Error;
+
+    fn try_from(object: Value) -> Result<Self, Self::Error> {
+        Self::parse(&object)
+    }
+}
+
+impl Workload {
+    /// What holds the pod's `spec`, if anything does.
+    pub fn template(object: &Value) -> Option<&Value> {
+        let places = ["/spec/template", "/spec/jobTemplate/spec/template", ""];
+        places.into_iter().filter_map(|place| object.pointer(place)).find(|it| it["spec"]["containers"].is_array())
+    }
+
+    pub fn parse(object: &Value) -> serde_json::Result<Self> {
+        let (template, status) = (Self::template(object).unwrap_or(&Value::Null), &object["status"]);
+        let is_ready = |condition: &Value| condition["type"] == "Ready" && condition["status"] == "True";
+        Ok(Self {
+            kind: object["kind"].as_str().unwrap_or_default().into(),
+            metadata: Metadata::deserialize(&object["metadata"])?,
+            pod_metadata: Option::deserialize(&template["metadata"])?.unwrap_or_default(),
+            pod: Pod::deserialize(&template["spec"])?,
+            has_ready_pods: ["readyReplicas", "numberReady"].iter().any(|field| status[field].as_u64() > Some(0))
+                || status["conditions"].as_array().is_some_and(|conditions| conditions.iter().any(is_ready)),
+            address: status["podIP"].as_str().map(String::from),
+        })
+    }
+
+    /// Whether it runs to an end, once or on a schedule.
+    pub fn is_job(&self) -> bool {
+        matches!(&*self.kind, "Job" | "CronJob")
+    }
+}
+
+impl std::fmt::Display for Workload {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} {}", self.kind, self.metadata.name)
+    }
+}
+
+/// A pod's `spec`.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Pod {
+    pub containers: Vec<Container>,
+    pub init_containers: Vec<Container>,
+    pub volumes: Vec<Value>,
+    service_account_name: String,
+    /// The older name of that field.
+    service_account: String,
+    pub host_network: bool,
+    pub dns_policy: Value,
+    pub node_selector: Value,
+    pub tolerations: Value,
+    pub affinity: Value,
+    pub priority_class_name: Value,
+    pub image_pull_secrets: Value,
+}
+
+/// One key of a Secret, and the file that it becomes.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct KeyToPath {
+    pub key: String,
+    pub path: String,
+}
+
+impl Pod {
+    pub fn account(&self) -> &str {
+        [&self.service_account_name, &self.service_account]
+            .into_iter()
+            .find(|it| !it.is_empty())
+            .map_or("default", |it| it)
+    }
+
+    /// The number of the port that a Service's `targetPort` means here. A number need not be declared.
+    pub fn port(&self, target: &IntOrString) -> Option<u16> {
+        match target {
+            IntOrString::Int(number) => u16::try_from(*number).ok(),
+            IntOrString::String(_) => self.all_containers().find_map(|container| container.port(target)),
+        }
+    }
+
+    pub fn all_containers(&self) -> impl Iterator<Item = &Container> {
+        self.containers.iter().chain(&self.init_containers)
+    }
+
+    /// Each `secret` or `configMap` in a volume, projected or not: the volume's name, its own, and its `items`.
+    pub fn sources<'a>(&'a self, kind: &'a str) -> impl Iterator<Item = (&'a str, &'a str, Vec<KeyToPath>)> {
+        self.volumes.iter().flat_map(move |volume| {
+            let projected = volume["projected"]["sources"].as_array().into_iter().flatten();
+            projected.chain([volume]).map(move |holder| &holder[kind]).filter_map(|source| {
+                let name = source["secretName"].as_str().or(source["name"].as_str())?;
+                Some((volume["name"].as_str()?, name, Vec::deserialize(&source["items"]).unwrap_or_default()))
+            })
+        })
+    }
+}
+
+/// A container, or an init container.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Container {
+    pub name: String,
+    pub image: String,
+    pub command: Vec<String>,
+    pub args: Vec<String>,
+    pub env: Vec<Value>,
+    pub env_from: Vec<Value>,
+    pub volume_mounts: Vec<VolumeMount>,
+    ports: Vec<Value>,
+}
+
+/// Where a container sees a volume.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct VolumeMount {
+    pub name: String,
+    pub mount_path: String,
+    pub sub_path: String,
+}
+
+impl Container {
+    pub fn with_arguments(args: Vec<String>) -> Self {
+        Self { args, ..Self::default() }
+    }
+
+    /// The number of the port that a Service's `targetPort` means, if this container declares it.
+    pub fn port(&self, target: &IntOrString) -> Option<u16> {
+        let port = self.ports.iter().find(|port| match target {
+            IntOrString::Int(number) => port["containerPort"] == *number,
+            IntOrString::String(name) => port["name"] == **name,
+        });
+        port?["containerPort"].as_u64()?.try_into().ok()
+    }
+}

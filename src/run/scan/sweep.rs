@@ -1,0 +1,138 @@
+//! Listing the targets, and visiting each server.
+
+use std::cell::Cell;
+use std::io::{IsTerminal, Write};
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use futures::{StreamExt, stream};
+
+use super::evidence::{self, Evidence, Probe};
+use super::judge::judge;
+use crate::cluster::{Api, ApiError, PARALLEL};
+use crate::discover::{Server, servers};
+use crate::objects::{Kind, Target, TargetReader};
+use crate::pki::Span;
+use crate::report::{ScanReport, ScanWarning};
+use crate::run::deadline::Deadline;
+use crate::text::list;
+
+/// A person is waiting, and one object that keeps failing must not hold up the rest.
+const TRIES: usize = 4;
+const PROGRESS_AFTER: Duration = Duration::from_millis(1500);
+
+/// The arguments of `scan`.
+pub struct Scan {
+    /// Empty means every server.
+    pub names: Vec<String>,
+    pub namespace: Option<String>,
+    pub within: Span,
+    pub probe: bool,
+    pub timeout: Span,
+}
+
+/// How many servers have been judged, and of how many.
+type Progress = Cell<(usize, usize)>;
+
+pub async fn scan(scan: &Scan, config: kube::Config, is_in_pod: bool) -> Result<ScanReport> {
+    let deadline = Deadline::after(scan.timeout);
+    let api = deadline.connect(config).await?.giving_up_after(TRIES);
+    let probe = match (scan.probe, is_in_pod) {
+        (false, _) => Probe::None,
+        (true, true) => Probe::Direct,
+        (true, false) => Probe::ByPortForward,
+    };
+    let (mut report, progress) = (ScanReport::default(), Progress::default());
+    let work = async {
+        tokio::select! {
+            result = sweep(&api, scan, probe, &mut report, &progress) => result,
+            () = show(&progress), if std::io::stderr().is_terminal() => Ok(()),
+        }
+    };
+    let result = deadline.race(work).await.unwrap_or_else(|| Err(deadline.error(&api, None)));
+    if std::io::stderr().is_terminal() {
+        let _ = write!(std::io::stderr(), "\r\x1b[K");
+    }
+    Ok(report.finish(result.err(), api.now()))
+}
+
+/// Never ends.
+async fn show(progress: &Progress) {
+    tokio::time::sleep(PROGRESS_AFTER).await;
+    loop {
+        let text = match progress.get() {
+            (_, 0) => "listing the targets".into(),
+            (done, all) => format!("judged {done} of {all} servers"),
+        };
+        let _ = write!(std::io::stderr(), "\r\x1b[K{text}");
+        tokio::time::sleep(Duration::from_millis(250)).await;
+    }
+}
+
+async fn sweep(api: &Api, scan: &Scan, probe: Probe, report: &mut ScanReport, progress: &Progress) -> Result<()> {
+    let targets = targets(api, report).await?;
+    let all = servers(&targets);
+    let is_here = |server: &&Server| {
+        scan.namespace
+            .as_ref()
+            .is_none_or(|namespace| server.service.as_ref().is_some_and(|it| it.namespace == *namespace))
+    };
+    let is_named = |server: &&Server| scan.names.is_empty() || scan.names.iter().any(|name| answers_to(server, name));
+    let chosen: Vec<_> = all.iter().filter(is_here).filter(is_named).collect();
+    let unknown: Vec<_> =
+        scan.names.iter().filter(|name| !chosen.iter().any(|server| answers_to(server, name))).collect();
+    if !unknown.is_empty() {
+        let warning = ScanWarning::NoMatch(list(unknown));
+        if chosen.is_empty() {
+            bail!("{warning}");
+        }
+        report.warn(warning);
+    }
+
+    progress.set((0, chosen.len()));
+    let visit = async |server| {
+        let mut evidence = Evidence::default();
+        let gathering = evidence::gather(api, server, probe, &mut evidence);
+        if tokio::time::timeout(scan.timeout.duration() / 2, gathering).await.is_err() {
+            evidence.trouble = Some(ApiError::Failed("the API server gave no answer in time. Raise --timeout".into()));
+        }
+        judge(server, &evidence, &all, scan.within, api.now())
+    };
+    let mut verdicts = stream::iter(chosen.iter().copied()).map(visit).buffer_unordered(PARALLEL);
+    while let Some((verdict, warnings)) = verdicts.next().await {
+        report.servers.push(verdict);
+        warnings.into_iter().for_each(|warning| report.warn(warning));
+        progress.set((report.servers.len(), chosen.len()));
+    }
+    Ok(())
+}
+
+/// Those that call a server. A kind that we may not list is passed over, unless all are.
+async fn targets(api: &Api, report: &mut ScanReport) -> Result<Vec<Target>> {
+    let (mut targets, mut reader, mut refused) = (Vec::new(), TargetReader::default(), 0);
+    for kind in Kind::ALL {
+        let mut keep = |target: Target| targets.extend((!target.entries.is_empty()).then_some(target));
+        match api.list_targets(kind, "", &mut reader, &mut keep).await {
+            Err(ApiError::Forbidden(rule)) => {
+                report.warn(ScanWarning::Forbidden(rule));
+                refused += 1;
+            }
+            result => result?,
+        }
+    }
+    if refused == Kind::ALL.len() {
+        bail!("forbidden to list any kind of target. Add the rules that the warnings name");
+    }
+    Ok(targets)
+}
+
+/// By a webhook's name, a target's, the Service's or the host.
+fn answers_to(server: &Server, name: &str) -> bool {
+    let name = name.trim_matches(['"', '\\', ':']); // as copied from the API server's error
+    server.host.to_string() == name
+        || server.service.as_ref().is_some_and(|service| service.name == name || service.to_string() == name)
+        || server
+            .callers
+            .iter()
+            .any(|(target, entry)| target.id.name == name || entry.admission.name == name && !name.is_empty())
+}

@@ -1,0 +1,203 @@
+//! What `convert` prints, and that the Job in it works.
+
+use harness::certs::{CLIENT_AUTH, oid};
+use harness::{Output, Running};
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+pub fn fixture(name: &str) -> String {
+    read(&format!("tests/fixtures/convert/{name}.yaml"))
+}
+
+/// On stdin.
+pub fn convert(input: impl AsRef<[u8]>, flags: &str) -> Output {
+    let stdin = file_with(input).reopen().unwrap();
+    Running::start(hookcert(), &format!("convert --image a:1 {flags}"), None, None, |it| _ = it.stdin(stdin)).finish()
+}
+
+pub fn names(yaml: &str) -> Vec<String> {
+    let name = |it: &Value| format!("{} {}", it["kind"].as_str().unwrap(), it["metadata"]["name"].as_str().unwrap());
+    documents(yaml).iter().map(name).collect()
+}
+
+/// What the input has and the output lacks.
+pub fn removed(input: &str, output: &str) -> Vec<String> {
+    let kept = names(output);
+    names(input).into_iter().filter(|name| !kept.contains(name)).collect()
+}
+
+/// hookcert's first Job.
+pub fn our_job(yaml: &str) -> Value {
+    let is_it = |it: &Value| it["kind"] == "Job" && it["metadata"]["labels"]["app.kubernetes.io/name"] == "hookcert";
+    documents(yaml).into_iter().find(is_it).unwrap()
+}
+
+#[test]
+fn cert_managers_objects_make_way_and_the_rest_stays_byte_for_byte() {
+    let input = fixture("cert-manager");
+    let run = convert(&input, "").succeeds().says("shop/tls: --webhook-cert-path points at it");
+    let run =
+        run.says("  kubectl delete -n shop certificate.cert-manager.io/serving --ignore-not-found --cascade=orphan\n");
+    assert_eq!(removed(&input, &run.stdout), ["Certificate serving", "Issuer own"]);
+
+    let is_ours = |document: &&str| document.contains("app.kubernetes.io/name: hookcert");
+    let (ours, theirs): (Vec<_>, Vec<_>) = run.stdout.split("---\n").partition(is_ours);
+    let expected = (input.replace("  annotations:\n    cert-manager.io/inject-ca-from: shop/serving\nspec", "spec"))
+        .replace("    cert-manager.io/inject-ca-from: shop/serving\n", "")
+        .replace("caBundle: Cg==, ", "")
+        .replace("      caBundle: Cg== # goes\n", "");
+    let is_obsolete = |document: &&str| document.contains("name: serving,") || document.contains("name: own,");
+    assert_eq!(theirs, expected.split("---\n").filter(|it| !is_obsolete(it)).collect::<Vec<_>>());
+    assert_eq!(run.stdout.split("---\n").skip(1).take_while(is_ours).count(), ours.len());
+
+    let job = our_job(&run.stdout);
+    assert!(
+        arguments_of(&job).ends_with("--host=shop.example --label=team=a --take-over --client-auth --hold=10s"),
+        "{job}"
+    );
+    let pod = &job["spec"]["template"]["spec"];
+    assert_eq!(
+        (&pod["tolerations"][0]["key"], &pod["imagePullSecrets"]),
+        (&json!("dedicated"), &json!([{"name": "mirror"}]))
+    );
+}
+
+#[test]
+fn certgens_hooks_go_with_their_rights_and_leave_their_settings() {
+    let input = fixture("certgen");
+    let run = convert(&input, "").succeeds();
+    let rights = ["ServiceAccount", "Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding"]
+        .map(|it| format!("{it} old-shop"));
+    assert_eq!(removed(&input, &run.stdout), [&rights[..], &["Job create".into(), "Job patch".into()]].concat());
+    assert!(
+        arguments_of(&our_job(&run.stdout))
+            .contains("--host=10.1.2.3 --cert-name=cert --key-name=key --ca-name=ca --failure-policy=Fail")
+    );
+    assert_eq!(
+        our_job(&run.stdout)["spec"]["template"]["spec"]["nodeSelector"],
+        json!({"pool": "system", "kubernetes.io/os": "linux"})
+    );
+}
+
+#[test]
+fn a_script_goes_and_the_operator_that_shares_its_account_keeps_its_roles() {
+    let input = fixture("script");
+    let run = convert(&input, "").succeeds();
+    let gone = [
+        "ConfigMap setup",
+        "Role one",
+        "RoleBinding one",
+        "ClusterRole two-shop",
+        "ClusterRoleBinding two-shop",
+        "Job setup",
+        "CronJob again",
+    ];
+    assert_eq!(removed(&input, &run.stdout), gone);
+    assert_eq!(run.stderr.matches("kubectl delete").count(), gone.len());
+    assert!(!run.stdout.contains("caBundle"));
+}
+
+#[test]
+fn a_rendered_secret_goes_from_the_manifests_and_never_from_the_cluster() {
+    let input = fixture("rendered");
+    let run = convert(&input, "").succeeds().says("must stay in the cluster");
+    assert_eq!(removed(&input, &run.stdout), ["Secret tls"]);
+    assert!(
+        !run.stderr.contains("kubectl delete")
+            && !run.stdout.contains("insecureSkipTLSVerify")
+            && !run.stdout.contains("caBundle")
+    );
+    assert!(
+        arguments_of(&our_job(&run.stdout))
+            .contains("--api-service v1.api.shop.example --cert-name=server.pem --key-name=server-key.pem")
+    );
+}
+
+#[test]
+fn each_converted_job_runs_under_its_own_account_and_the_webhook_works() {
+    for (name, keys) in [
+        ("cert-manager", ["tls.crt", "tls.key"]),
+        ("certgen", ["cert", "key"]),
+        ("script", ["tls.crt", "tls.key"]),
+        ("rendered", ["server.pem", "server-key.pem"]),
+    ] {
+        let mut app = bare();
+        let input = fixture(name)
+            .replace("shop", &app.name)
+            .replace("port: 443}}", &format!("port: {}}}}}", app.server.port()));
+        let input = input.replace("webhook, port: 443}", &format!("webhook, port: {}}}", app.server.port()));
+        let output = convert(input, "--hold 0s").succeeds().stdout;
+        // The app has its own Namespace, and a Service that leads to its server.
+        let is_applied =
+            |it: &Value| !["Namespace", "Service", "Certificate", "Issuer"].contains(&it["kind"].as_str().unwrap());
+        let (targets, rest): (Vec<_>, Vec<_>) = documents(&output).into_iter().filter(is_applied).partition(|it| {
+            ["WebhookConfiguration", "Definition", "APIService"]
+                .iter()
+                .any(|end| it["kind"].as_str().unwrap().ends_with(end))
+        });
+        kubectl(
+            &app,
+            "apply --validate=strict -f -",
+            &json!({"apiVersion": "v1", "kind": "List", "items": rest}).to_string(),
+        );
+        targets.iter().for_each(|target| drop(app.add(target)));
+
+        app.run_as("tls-hookcert");
+        let run = app.run_line(&arguments_of(&our_job(&output))).succeeds();
+        assert!(run.requests.iter().all(|seen| seen.status != Some(403)), "{run}");
+        let pair = app.pair_under("tls", keys[0], keys[1]);
+        app.assert_admits(&pair);
+        assert_eq!(holds(&pair.cert, &oid(CLIENT_AUTH)), name == "cert-manager");
+    }
+}
+
+#[test]
+fn converting_again_changes_nothing_but_the_image() {
+    for name in ["cert-manager", "certgen", "script", "rendered"] {
+        let once = convert(fixture(name), "--validity 90d").succeeds().stdout;
+        assert_eq!(convert(&once, "").succeeds().says("converted already").stdout, once);
+        assert_eq!(convert(&once, "--image b:2").succeeds().stdout, once.replace("image: a:1", "image: b:2"));
+        assert_eq!(convert(&once, "--validity 30d").exits(1).says("but without --validity 30d").stdout, "");
+    }
+}
+
+#[test]
+fn a_file_in_any_ordinary_form_gives_the_same_objects() {
+    let yaml = fixture("script");
+    let (objects, expected) = (documents(&yaml), documents(&convert(&yaml, "").stdout));
+    let list = json!({"apiVersion": "v1", "items": objects, "kind": "List"});
+    let forms: [Vec<u8>; 9] = [
+        yaml.replace('\n', "\r\n").into(),
+        format!("\u{feff}{}", yaml.trim_end()).into(),
+        format!("\u{feff}{yaml}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        format!("---\n---\n# nothing\n{}\n---\n...\n", yaml.replace("---\n", "...\n--- # next\n\n---\n")).into(),
+        format!("{list:#}").into(),
+        json!(objects).to_string().into(),
+        serde_saphyr::to_string(&list).unwrap().into(),
+        objects.iter().map(|object| format!("{object:#}\n")).collect::<String>().into(),
+        yaml.replace("caBundle: ${CA_BUNDLE}", "<<: {caBundle: &ca Cg==}").into(),
+    ];
+    for form in forms {
+        assert_eq!(documents(&convert(&form, "").succeeds().stdout), expected, "{}", String::from_utf8_lossy(&form));
+    }
+    let (front, back) = yaml.split_once("---\n").unwrap();
+    let files = [file_with(front.trim_end()), file_with(back)];
+    let line = format!("convert --image a:1 -f {} -f {}", files[0].path().display(), files[1].path().display());
+    assert_eq!(documents(&offline(&line).succeeds().stdout), expected);
+}
+
+#[test]
+fn input_that_cannot_be_converted_whole_prints_nothing() {
+    let yaml = fixture("script");
+    for (input, words) in [
+        (Vec::new(), "has no webhook configuration"),
+        (format!("{yaml} broken: [\n").into(), &format!("stdin:{}: broken YAML", yaml.lines().count() + 1)),
+        ([b"\n# caf\xe9\n", yaml.as_bytes()].concat(), "stdin:2: this is not UTF-8"),
+        (yaml.replace("{app: webhook}", "{app: 7}").into(), "Service webhook has a field of the wrong type"),
+        ("- ".repeat(200).into(), "past the limit"),
+    ] {
+        assert_eq!(convert(input, "").exits(1).says(words).stdout, "");
+    }
+    convert(&yaml, "--validity 30m --schedule @hourly").exits(2).says("more frequent --schedule");
+}

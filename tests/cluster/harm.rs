@@ -1,0 +1,206 @@
+//! What was there before hookcert came goes on working.
+
+use harness::certs::{CLIENT_AUTH, DAY, Draft, Issued, SERVER_AUTH, oid};
+use harness::objects::{self, object};
+use harness::{App, ControlPlane, decode};
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+fn put_leaf(app: &App, leaf: Draft) -> Value {
+    put_pair(app, "tls", &leaf.signed_by(&Draft::ca("theirs").self_signed()).pair());
+    app.secret("tls")
+}
+
+fn add_service(app: &App, name: &str) -> String {
+    app.kube.create(&object("v1", "Service", Some(&app.name), name, json!({"spec": {"ports": [{"port": 443}]}})))
+}
+
+#[test]
+fn a_working_certificate_for_another_server_is_not_overwritten() {
+    let app = applied();
+    add_service(&app, "other");
+    for name in ["shop.example.com", "*.example.com", "203.0.113.7", &format!("other.{}.svc", app.name), "other"] {
+        let before = put_leaf(&app, Draft::leaf(name));
+        for command in ["ensure", "rotate", "check"] {
+            app.run(command).exits(1).writes(0).says("holds a working certificate for").says("--take-over");
+        }
+        let create = format!(
+            "create --namespace {} --secret-name tls --host {} --cert-name tls.crt --key-name tls.key",
+            app.name,
+            app.host()
+        );
+        app.run_line(&create).is_quiet().says("is kept as it is");
+        assert_eq!(app.secret("tls"), before);
+    }
+    app.run("ensure --take-over").succeeds();
+    app.assert_admits(&app.stored());
+
+    put_pair(&app, "tls", &Draft::ca("the company's").self_signed().pair());
+    app.run("ensure").exits(1).writes(0).says("holds a CA");
+}
+
+#[test]
+fn a_certificate_that_serves_nobody_is_reissued() {
+    let mut app = applied();
+    let gone = || {
+        Draft::leaf("gone.nowhere.svc")
+            .with(|it| it.names.extend(["gone", "gone.nowhere", "10.0.0.1"].map(String::from)))
+    };
+    for leaf in [gone(), Draft::leaf("shop.example.com").with(|it| it.life = (-2 * DAY, -DAY))] {
+        put_leaf(&app, leaf);
+        assert!(!app.run("ensure").succeeds().stderr.contains("may not read"));
+        app.assert_admits(&app.stored());
+    }
+    put_leaf(&app, gone());
+    usual_rights(&mut app);
+    app.run("ensure -o json").succeeds().warns("HiddenService", "nowhere/gone");
+    app.assert_admits(&app.stored());
+}
+
+#[test]
+fn patch_keeps_a_working_secret_for_other_names() {
+    let app = applied();
+    let ca = Draft::ca("theirs").self_signed();
+    let pair = Draft::leaf("other.nowhere.svc").signed_by(&ca).pair();
+    put_secret(&app, "tls", "Opaque", &[("cert", &pair.cert), ("key", &pair.key), ("ca", &ca.pem())]);
+    let before = app.secret("tls");
+    let line = format!("patch --namespace {0} --secret-name tls --webhook-name {0}", app.name);
+    app.run_line(&line).succeeds().writes(2).says(&format!("lacks the name {}", app.host()));
+    assert_eq!(app.secret("tls"), before);
+}
+
+#[test]
+fn a_renewal_keeps_every_name_and_usage_and_rotate_says_what_it_sheds() {
+    let (app, ca) = (applied(), own_ca().self_signed());
+    let (second, identity) = (format!("second.{}.svc", app.name), "spiffe://shop.example/webhook");
+    put_pair(&app, "tls-ca", &ca.pair());
+    for life in [(-300 * DAY, 30 * DAY), (-300 * DAY, -DAY)] {
+        let leaf = Draft::leaf(&app.host()).with(|it| {
+            (it.life, it.usages) = (life, vec![SERVER_AUTH, CLIENT_AUTH]);
+            it.names.extend([second.clone(), identity.into()]);
+        });
+        put_foreign(&app, &ca, leaf);
+        app.run("ensure -o json").succeeds().writes(1).warns("OtherSubject", "CN=server");
+        let leaf = app.stored();
+        assert!(
+            names_of(&app).contains(&second)
+                && holds(&leaf.cert, identity.as_bytes())
+                && holds(&leaf.cert, &oid(CLIENT_AUTH))
+        );
+        app.assert_admits(&leaf);
+    }
+    app.run("rotate -o json").succeeds().warns("ShedNames", &format!("{second}, {identity}"));
+    assert!(!names_of(&app).contains(&second) && holds(&app.stored().cert, &oid(CLIENT_AUTH)));
+}
+
+#[test]
+fn a_move_to_a_new_ca_names_the_callers_that_it_cannot_see() {
+    let app = applied();
+    let leaf = aged(Draft::leaf(&app.host())).with(|it| it.names.push("second.elsewhere.svc".into()));
+    put_foreign(&app, &Draft::ca("theirs").self_signed(), leaf);
+    app.run("ensure --dry-run -o json").is_quiet().warns("UnseenCallers", "second.elsewhere.svc");
+}
+
+#[test]
+fn a_copy_of_the_old_leaf_under_another_key_draws_a_warning() {
+    let app = installed();
+    let old = app.stored();
+    let more = [("keystore.p12", "sealed".into()), ("both.pem", old.cert + &old.key), ("password", "hunter2".into())];
+    for (key, value) in more {
+        app.kube.patch(&app.secret_path("tls"), json!({"data": {key: harness::encode(value)}}));
+    }
+    assert_eq!(app.run("ensure").is_quiet().stderr, "");
+    let run = app.run("rotate -o json").succeeds().warns("StaleKey", "keystore.p12").warns("StaleKey", "both.pem");
+    assert!(!run.stderr.contains("password"));
+}
+
+#[test]
+fn keys_are_found_by_their_content_and_renewed_under_the_same_names() {
+    let (app, ca) = (applied(), Draft::ca("theirs").self_signed());
+    let old = Draft::leaf(&app.host()).signed_by(&ca).pair();
+    let client = Draft::leaf("a.client").with(|it| it.usages = vec![CLIENT_AUTH]).signed_by(&ca).pair();
+    let (authority, both) = (ca.pair(), old.cert.clone() + &old.key);
+    let others = [("aCert.pem", &*client.cert), ("aKey.pem", &client.key), ("caKey.pem", &authority.key)];
+    for pair in [&[("serverCert.pem", &*old.cert), ("serverKey.pem", &old.key)][..], &[("server.pem", &both)]] {
+        put_secret(&app, "tls", "Opaque", &[&others, pair, &[("caCert.pem", &authority.cert)]].concat());
+        let before = app.secret("tls")["data"].take();
+        app.run("ensure").succeeds();
+        assert_eq!(app.secret("tls")["data"], before);
+        app.assert_admits(&old);
+
+        app.run("rotate").succeeds();
+        let (after, new) = (app.secret("tls")["data"].take(), app.pair_under("tls", pair[0].0, pair[pair.len() - 1].0));
+        assert!(after.as_object().unwrap().keys().eq(before.as_object().unwrap().keys()));
+        assert!(others.iter().all(|(key, _)| after[key] == before[key]) && !new.cert.contains(&old.cert));
+        app.assert_admits(&new);
+    }
+}
+
+fn called_by_url() -> App {
+    let app = bare();
+    let url = json!({"url": format!("https://localhost:{}/admit", app.server.port())});
+    app.add(&objects::configuration("Validating", &app.name, &[objects::webhook("first", &app.name, &url)]));
+    app
+}
+
+/// Stores a leaf under a new intermediate of a public CA, with no root, as ACME clients do.
+fn renew_in_public(app: &App, leaf: Draft) -> harness::Pair {
+    let middle: Issued = Draft::ca("a public intermediate").signed_by(&ControlPlane::shared().public_root);
+    let pair = crate::table::followed_by(&leaf.signed_by(&middle), &middle);
+    put_pair(app, "tls", &pair);
+    pair
+}
+
+#[test]
+fn an_entry_on_the_systems_roots_stays_on_them() {
+    let app = called_by_url();
+    for (command, leaf) in [
+        ("ensure", Draft::leaf("localhost")),
+        ("ensure --inject-only", Draft::leaf("localhost")),
+        ("ensure", aged(Draft::leaf("localhost"))),
+    ] {
+        let pair = renew_in_public(&app, leaf);
+        app.run(&format!("{command} -o json")).is_quiet().warns("LeftOnSystemRoots", "localhost");
+        app.assert_admits(&pair);
+    }
+    let public = app.stored();
+    app.run("ensure --take-over -o json").succeeds().warns("ReplacesSystemRoots", "localhost");
+    [public, app.stored()].iter().for_each(|leaf| app.assert_admits(leaf));
+
+    called_by_url().run("ensure -o json").succeeds().warns("ReplacesSystemRoots", "localhost");
+}
+
+#[test]
+fn a_store_of_public_roots_stays_in_its_entry() {
+    let app = bare();
+    let roots: String =
+        (0..150).map(|n| Draft::ca(&format!("{n} {}", "root ".repeat(100))).self_signed().pem()).collect();
+    let mut webhooks: Vec<_> =
+        (0..11).map(|n| objects::webhook(&format!("w{n}"), "nowhere", &app.client_config())).collect();
+    webhooks[0] = objects::webhook("first", &app.name, &app.client_config());
+    webhooks[5]["clientConfig"]["caBundle"] = json!(harness::encode(&roots));
+    let path = app.add(&objects::configuration("Validating", &app.name, &webhooks));
+
+    app.run("ensure").succeeds();
+    let stored = app.kube.get(&path)["webhooks"].take();
+    let sizes: Vec<_> = (0..11).map(|n| certificates_in(&decode(&stored[n]["clientConfig"]["caBundle"]))).collect();
+    assert_eq!((certificates_in(&recorded(&app)), sizes), (1, vec![1, 1, 1, 1, 1, 151, 1, 1, 1, 1, 1]));
+    app.assert_admits(&app.stored());
+}
+
+#[test]
+fn take_over_frees_the_secret_from_its_certificate() {
+    let app = applied();
+    put_foreign(&app, &Draft::ca("theirs").self_signed(), Draft::leaf(&app.host()));
+    let owner = |version, kind| json!({"apiVersion": version, "kind": kind, "name": "a", "uid": kind});
+    let owners = json!([owner("cert-manager.io/v1", "Certificate"), owner("v1", "Namespace")]);
+    let metadata = json!({"ownerReferences": owners, "annotations": {"cert-manager.io/certificate-name": "a"}});
+    app.kube.patch(&app.secret_path("tls"), json!({"metadata": metadata}));
+    let leaf = app.stored();
+
+    app.run("ensure").is_quiet();
+    app.run("ensure --take-over").succeeds().writes(1);
+    assert_eq!((&app.secret("tls")["metadata"]["ownerReferences"], app.stored()), (&json!([owners[1]]), leaf));
+    app.run("ensure --take-over").is_quiet();
+}
