@@ -1,7 +1,7 @@
 FROM rust:1.95-bookworm AS build
 WORKDIR /src
 COPY . .
-RUN cargo rustc --release --locked --bin hookcert -- -C target-feature=+crt-static
+RUN cargo rustc --release --locked --bin hookcert -- @.cargo/static.flags
 RUN cp target/release/hookcert /hookcert
 
 FROM scratch

@@ -8,7 +8,7 @@ use serde_json::Value;
 use serde_saphyr::options::DuplicateKeyPolicy;
 
 use super::input::{Input, Layout, Piece, flatten};
-use super::yaml::{Field, Reader};
+use super::yaml::{Document, Field, Reader};
 use crate::discover::Place;
 
 /// A change to one field, given by its JSON pointer. A field that is absent stays so.
@@ -120,7 +120,7 @@ fn whole_value(text: &str) -> Option<Value> {
 /// back as it should, as with a value that comes through an alias, the object is written anew.
 pub fn edited(text: &str, edits: &[Edit]) -> Option<String> {
     let in_place = || {
-        let (mut expected, fields) = read(text, true)?;
+        let (document, fields) = read(text, true)?;
         let mut cuts: Vec<_> = edits.iter().filter_map(|edit| splice(text, edit, &fields)).collect();
         cuts.sort_by_key(|(range, _)| std::cmp::Reverse(range.start));
         let mut result = text.to_owned();
@@ -128,8 +128,13 @@ pub fn edited(text: &str, edits: &[Edit]) -> Option<String> {
             result.get(range.clone())?;
             result.replace_range(range, &replacement);
         }
+        // The quick reading drops nulls, and so would miss one that comes through an alias.
+        let (mut expected, actual) = match document.has_aliases {
+            true => (whole_value(text)?, whole_value(&result)?),
+            false => (document.root, read(&result, false)?.0.root),
+        };
         apply(edits, &mut expected);
-        (read(&result, false)?.0 == expected).then_some(result)
+        (actual == expected).then_some(result)
     };
     let is_json = serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok();
     (!is_json).then(in_place).flatten().or_else(|| {
@@ -139,11 +144,11 @@ pub fn edited(text: &str, edits: &[Edit]) -> Option<String> {
     })
 }
 
-fn read(text: &str, records_fields: bool) -> Option<(Value, HashMap<String, Field>)> {
+fn read(text: &str, records_fields: bool) -> Option<(Document<()>, HashMap<String, Field>)> {
     let mut reader = Reader::new(text);
     reader.fields = records_fields.then(HashMap::new);
-    let root = reader.document(drop).ok()??.root;
-    Some((root, reader.fields.unwrap_or_default()))
+    let document = reader.document(drop).ok()??;
+    Some((document, reader.fields.unwrap_or_default()))
 }
 
 fn apply(edits: &[Edit], object: &mut Value) {

@@ -119,7 +119,7 @@ fn new_leaf(case: &Case, trust: &Trust, profile: &Profile, finding: &Finding) ->
         selection.has_entries() && trust.wanted.iter().chain(&trust.extras(&entries)).any(|cert| cert != ca.root())
     };
     let waits_for_caches = !changes_nobodys_trust && authority.is_some_and(may_serve_others);
-    Step { waits_for_caches, ..store(serving_edit(case), Content::NewLeaf(order), finding, precondition) }
+    Step { waits_for_caches, ..store(serving_edit(case), Content::NewLeaf(order.into()), finding, precondition) }
 }
 
 fn serving_edit(case: &Case) -> SecretEdit {

@@ -87,7 +87,7 @@ pub enum Content {
     /// `ca.crt` alone, under this key.
     Cas(String, Vec<Cert>),
     NewCa(Algorithm),
-    NewLeaf(LeafOrder),
+    NewLeaf(Box<LeafOrder>),
 }
 
 /// A leaf to issue, and what is stored beside it.

@@ -5,6 +5,7 @@ mod adoption;
 mod bad_input;
 mod causes;
 mod certgen;
+mod chart;
 mod cleanup;
 mod conformance;
 mod convert;

@@ -72,7 +72,7 @@ fn a_new_ca_that_does_not_fit_does_not_stop_wiped_bundles_from_trusting_the_leaf
         |n| objects::webhook(&format!("w{n}"), if n == 0 { &app.name } else { "nowhere" }, &app.client_config());
     let configuration = objects::configuration("Validating", &app.name, &(0..500).map(webhook).collect::<Vec<_>>());
     let path = app.add(&configuration);
-    assert_eq!(app.run("ensure").succeeds().stderr.contains("--overlap"), false);
+    assert!(!app.run("ensure").succeeds().stderr.contains("--overlap"));
     app.run("rotate --ca -o json").succeeds().warns("GrowingBundle", "--overlap");
     let failed = (0..5).map(|_| app.run("rotate --ca")).find(|run| run.code != Some(0));
     failed.unwrap().exits(1).says("too large");

@@ -10,16 +10,8 @@ use crate::site::Site;
 
 const JOB: &str = "job/webhook-tls-hookcert";
 
-/// A file of the repository, moved to this site and kept from guarding the other tests' namespaces.
-fn read(site: &Site, path: &str) -> String {
-    let text = std::fs::read_to_string(tools::repository().join(path)).unwrap();
-    let own = format!("    namespaceSelector: {{matchLabels: {{kubernetes.io/metadata.name: {}}}}}\n", site.name);
-    (text.replace(" shop", &format!(" {}", site.name)).replace(".shop\n", &format!(".{}\n", site.name)))
-        .replace("    objectSelector:", &format!("{own}    objectSelector:"))
-}
-
 fn bundle(site: &Site) -> String {
-    read(site, "examples/bundle/app.yaml") + &read(site, "manifests/bundle.yaml")
+    site.read("examples/bundle/app.yaml") + &site.read("manifests/bundle.yaml")
 }
 
 #[test]
@@ -76,7 +68,7 @@ fn an_overlay_may_add_a_prefix_and_change_the_namespace() {
 #[test]
 fn a_job_whose_image_is_missing_clears_itself() {
     let site = Site::new("typo");
-    let app = read(&site, "examples/bundle/app.yaml");
+    let app = site.read("examples/bundle/app.yaml");
     let with = |image| app.clone() + &site.hookcert(&format!("manifests -f - --timeout 11s --image {image}"), &app);
     site.apply("", &with("localhost/absent:1")).unwrap();
     assert!(site.apply("", &with(HOOKCERT)).unwrap_err().contains("immutable"));

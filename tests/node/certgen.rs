@@ -1,6 +1,8 @@
 //! A chart that was written for kube-webhook-certgen, with our image in its hooks.
 
-use crate::helm::{HELM_3, Release};
+use harness::tools::HELM_3;
+
+use crate::helm::Release;
 use crate::images::HOOKCERT;
 
 #[test]

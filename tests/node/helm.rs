@@ -3,14 +3,12 @@
 use std::path::PathBuf;
 use std::process::Command;
 
+use harness::tools::{HELM_3, HELM_4};
 use harness::{eventually, tools, until};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::site::Site;
-
-pub const HELM_3: &str = "3.19.0";
-pub const HELM_4: &str = "4.2.0";
 
 /// A copy of the example chart, with its dependency in place, released under the site's name.
 pub struct Release {
@@ -41,6 +39,12 @@ impl Release {
     #[track_caller]
     pub fn helm(&self, line: &str) -> String {
         self.try_helm(line).unwrap()
+    }
+
+    /// Changes one of the chart's templates, which need not exist.
+    pub fn edit(&self, template: &str, change: impl FnOnce(String) -> String) {
+        let path = self.chart.join("templates").join(template);
+        std::fs::write(&path, change(std::fs::read_to_string(&path).unwrap_or_default())).unwrap();
     }
 
     /// Everything in the namespace, and everything outside it that is named for it.

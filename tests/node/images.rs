@@ -13,7 +13,7 @@ pub const NEWER: &str = "hookcert:newer";
 pub fn build(folder: &Path) -> PathBuf {
     let hookcert = tools::release_build();
     let size = hookcert.metadata().unwrap().len();
-    assert!(size <= 10_000_000, "the binary has {size} bytes");
+    assert!(size <= 7_500_000, "the binary has {size} bytes");
     final_stage(folder, &tools::repository().join("Dockerfile"), &hookcert, &[HOOKCERT, MIRRORED, NEWER]);
 
     let dockerfile = tools::repository().join("examples/webhook/Dockerfile");
@@ -31,11 +31,12 @@ fn final_stage(folder: &Path, dockerfile: &Path, program: &Path, tags: &[&str]) 
     let (stage, storage) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
     std::fs::copy(program, stage.path().join(program.file_name().unwrap())).unwrap();
     let buildah = |line: String| {
-        // Buildah keeps a cache under /var/lib, which is why it gets one of its own.
-        let script = r#"mount -t tmpfs none /var/lib && exec buildah --storage-driver vfs --root "$0/root" --runroot "$0/run" "$@""#;
         let mut command = Command::new("unshare");
-        command.args(["--mount", "sh", "-c", script]).arg(storage.path()).args(line.split(' '));
-        tools::run(command.current_dir(stage.path()).stdin(std::fs::File::open(dockerfile).unwrap()));
+        tools::run(
+            with_buildah(&mut command, storage.path(), &line)
+                .current_dir(stage.path())
+                .stdin(std::fs::File::open(dockerfile).unwrap()),
+        );
     };
     buildah("build --isolation chroot --build-context build=. --tag image --file - .".into());
     for tag in tags {
@@ -43,4 +44,11 @@ fn final_stage(folder: &Path, dockerfile: &Path, program: &Path, tags: &[&str]) 
         std::fs::copy(stage.path().join("image.tar"), folder.join(tag.replace(['/', ':'], "-") + ".tar")).unwrap();
         std::fs::remove_file(stage.path().join("image.tar")).unwrap();
     }
+}
+
+/// Makes `unshare` run buildah. That keeps a cache under /var/lib, which is why it gets one of its own.
+pub fn with_buildah<'a>(unshare: &'a mut Command, storage: &Path, line: &str) -> &'a mut Command {
+    let script =
+        r#"mount -t tmpfs none /var/lib && exec buildah --storage-driver vfs --root "$0/root" --runroot "$0/run" "$@""#;
+    unshare.args(["--mount", "sh", "-c", script]).arg(storage).args(line.split(' '))
 }

@@ -1,9 +1,15 @@
-//! The image, the bundle and the chart on a real node. It needs root, so plain `cargo test` leaves it out.
+//! The image, the manifests and the chart on a real node. It needs root, so plain `cargo test` leaves it out.
 
+mod argocd;
 mod bundle;
 mod certgen;
+mod conversion;
+mod earlier;
 mod helm;
 mod images;
 mod node;
+mod probe;
+mod registry;
 mod site;
+mod upgrades;
 mod values;

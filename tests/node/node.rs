@@ -1,5 +1,6 @@
 //! The one cluster of this process, and running programs in its network.
 
+use std::ffi::OsStr;
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -13,7 +14,7 @@ use crate::images;
 pub struct Node {
     pub hookcert: PathBuf,
     pub kubectl: PathBuf,
-    folder: PathBuf,
+    pub folder: PathBuf,
     /// It ends when its stdin closes, so however this process ends.
     script: Child,
 }
@@ -41,11 +42,25 @@ impl Node {
         Self { hookcert, kubectl: programs.join("kubectl"), folder, script }
     }
 
+    /// A program in the cluster's network, as its administrator. It ends with the cluster at the latest.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let (mut command, spaces) = (Command::new("nsenter"), format!("/proc/{}/ns", self.script.id()));
+        command.args([format!("--net={spaces}/net"), format!("--pid={spaces}/pid_for_children")]).arg(program);
+        command.env_clear().env("HOME", &self.folder).env("KUBECONFIG", self.folder.join("kubeconfig"));
+        command
+    }
+
+    /// Starts a server in the cluster's network. Its output goes to `NAME.log`.
+    pub fn serve(&self, name: &str, command: &mut Command) {
+        let log = std::fs::File::create(self.folder.join(format!("{name}.log"))).unwrap();
+        let mut server = command.stdin(Stdio::null()).stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap();
+        std::thread::spawn(move || server.wait());
+    }
+
     /// As the cluster's administrator. `Ok` and `Err` hold stdout, and then stderr.
     pub fn run(&self, program: &Path, line: &str, input: &str) -> Result<(String, String), String> {
-        let mut command = Command::new("nsenter");
-        command.arg(format!("--net=/proc/{}/ns/net", self.script.id())).arg(program).args(line.split_whitespace());
-        command.env_clear().env("HOME", &self.folder).env("KUBECONFIG", self.folder.join("kubeconfig"));
+        let mut command = self.command(program);
+        command.args(line.split_whitespace());
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         let _ = child.stdin.take().unwrap().write_all(input.as_bytes());
         let output = child.wait_with_output().unwrap();

@@ -1,8 +1,10 @@
 //! One test's namespace: `restricted`, with a quota, and home to the example webhook.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
 
 use harness::objects::object;
+use harness::tools;
 use harness::{eventually, until};
 use serde_json::{Value, json};
 
@@ -24,7 +26,7 @@ impl Site {
         site
     }
 
-    fn try_kubectl(&self, line: &str, input: &str) -> Result<(String, String), String> {
+    pub fn try_kubectl(&self, line: &str, input: &str) -> Result<(String, String), String> {
         self.node.run(&self.node.kubectl, &format!("--namespace {} {line}", self.name), input)
     }
 
@@ -67,19 +69,46 @@ impl Site {
 
     /// Sends requests without pause while `work` runs. None may fail.
     pub fn under_requests(&self, work: impl FnOnce() + Send) {
-        let has_begun = AtomicBool::new(false);
+        assert_eq!(self.failures_during(work).first(), None);
+        assert_eq!(self.request(), Ok(()));
+    }
+
+    /// Prints for how long requests failed while `work` ran. They must work again afterwards.
+    pub fn measure_outage(&self, what: &str, work: impl FnOnce() + Send) {
+        let failures = self.failures_during(work);
+        let outage = failures.first().zip(failures.last()).map_or(Duration::ZERO, |(first, last)| last.0 - first.0);
+        println!("{what}: {} requests failed, over {outage:.1?}", failures.len());
+        assert_eq!(self.request(), Ok(()));
+    }
+
+    fn failures_during(&self, work: impl FnOnce() + Send) -> Vec<(Instant, String)> {
+        let (has_begun, mut failures) = (AtomicBool::new(false), Vec::new());
         std::thread::scope(|scope| {
             let worker = scope.spawn(|| {
                 until("a first request", || has_begun.load(Ordering::SeqCst));
                 work();
             });
             while !worker.is_finished() {
-                let answer = self.request();
+                failures.extend(self.request().err().map(|error| (Instant::now(), error)));
                 has_begun.store(true, Ordering::SeqCst);
-                assert_eq!(answer, Ok(()));
             }
         });
-        assert_eq!(self.request(), Ok(()));
+        failures
+    }
+
+    /// A file of the repository, moved to this site and kept from guarding the other tests' namespaces.
+    pub fn read(&self, path: &str) -> String {
+        let text = std::fs::read_to_string(tools::repository().join(path)).unwrap();
+        let own = format!("    namespaceSelector: {{matchLabels: {{kubernetes.io/metadata.name: {}}}}}\n", self.name);
+        (text.replace(" shop", &format!(" {}", self.name)).replace(".shop\n", &format!(".{}\n", self.name)))
+            .replace("    objectSelector:", &format!("{own}    objectSelector:"))
+    }
+
+    /// Sets the bundle of a configuration's first webhook.
+    pub fn set_bundle(&self, configuration: &str, bundle: &str) {
+        let patch =
+            json!([{"op": "add", "path": "/webhooks/0/clientConfig/caBundle", "value": harness::encode(bundle)}]);
+        self.kubectl(&format!("patch validatingwebhookconfiguration {configuration} --type json -p {patch}"));
     }
 
     #[track_caller]

@@ -1,171 +1,74 @@
-//! What the chart renders from its values.
+//! The chart's recipes for unusual clusters and webhooks.
 
-use std::collections::BTreeSet;
+use harness::tools::{HELM_3, HELM_4};
+use harness::{eventually, until};
 
-use harness::tools;
-use serde_json::{Value, json};
-
-use crate::helm::{HELM_3, HELM_4, Release};
+use crate::helm::Release;
 use crate::site::Site;
 
-/// The same objects on both Helms, or the error.
-fn render(site: &Site, values: &Value) -> Result<Vec<Value>, String> {
-    let chart = tools::repository().join("manifests/helm/hookcert");
-    let line = format!("template a {} --namespace {} --values -", chart.display(), site.name);
-    let [old, new] = [HELM_3, HELM_4].map(|version| site.node.run(&tools::helm(version), &line, &values.to_string()));
-    assert_eq!(old.is_ok(), new.is_ok(), "{old:?}\n{new:?}");
-    let [old, new] = [old?, new?].map(|(yaml, _)| documents(&yaml));
-    assert_eq!(old, new);
-    Ok(new)
-}
-
-fn documents(yaml: &str) -> Vec<Value> {
-    serde_saphyr::from_multiple(yaml).unwrap()
-}
-
-fn of_kind<'a>(objects: &'a [Value], kind: &'a str) -> impl Iterator<Item = &'a Value> {
-    objects.iter().filter(move |object| object["kind"] == kind)
-}
-
-fn scheduled_pod(objects: &[Value]) -> &Value {
-    &of_kind(objects, "CronJob").next().unwrap()["spec"]["jobTemplate"]["spec"]["template"]
-}
-
-fn words(list: &Value) -> Vec<String> {
-    serde_json::from_value(list.clone()).unwrap_or_else(|_| vec!["*".into()])
-}
-
-/// Each single right, however the rules group them.
-fn rights(objects: &[Value]) -> BTreeSet<String> {
-    let mut rights = BTreeSet::new();
-    for role in objects.iter().filter(|object| object["rules"].is_array()) {
-        for rule in role["rules"].as_array().unwrap() {
-            for (verb, name) in words(&rule["verbs"])
-                .iter()
-                .flat_map(|verb| words(&rule["resourceNames"]).into_iter().map(move |name| (verb, name)))
-            {
-                rights.insert(format!(
-                    "{} {verb} {} {} {name}",
-                    role["metadata"]["namespace"], rule["apiGroups"], rule["resources"]
-                ));
-            }
-        }
-    }
-    rights
+#[test]
+fn with_no_pod_network_no_automounted_token_and_someone_elses_account() {
+    let release = Release::new("cni", HELM_4);
+    let site = &release.site;
+    site.kubectl("label namespace cni pod-security.kubernetes.io/enforce=privileged --overwrite");
+    site.kubectl("create serviceaccount theirs");
+    // Only on the node's own network is the API server at localhost.
+    release.helm(
+        "install NAME CHART --wait --set hookcert.hostNetwork=true,hookcert.dnsPolicy=Default \
+         --set hookcert.env[0].name=KUBERNETES_SERVICE_HOST,hookcert.env[0].value=localhost \
+         --set hookcert.tolerations[0].operator=Exists,hookcert.automountServiceAccountToken=false \
+         --set hookcert.serviceAccount.create=false,hookcert.serviceAccount.name=theirs",
+    );
+    site.await_admission("cni-shop");
+    assert_eq!(site.run_cron_job("cni-shop-tls-hookcert").0["exitCode"], 0);
 }
 
 #[test]
-fn values_give_the_same_arguments_and_rights_as_the_flags_of_manifests() {
-    let site = Site::new("flags");
-    let cases = [
-        (
-            json!({
-                "services": ["a", "other/b"], "hosts": ["c.example"], "mutating": ["d"], "validating": ["e", "1e3"],
-                "crds": ["f.example"], "apiServices": ["v1.g"], "caSecret": "h", "takeOver": true, "certName": "i",
-                "keyName": "j", "caName": "k", "secretLabels": {"l": "m"}, "clusterDomain": "n", "validity": "90d",
-                "caValidity": "1y", "renewBefore": "9d", "overlap": "1d", "keyAlgorithm": "rsa-2048", "probe": true,
-                "restart": ["deployment/o", "statefulset/p"], "timeoutSeconds": 60,
-            }),
-            "--service a,other/b --host c.example --mutating d --validating e,1e3 --crd f.example --api-service v1.g \
-             --ca-secret h --take-over --cert-name i --key-name j --ca-name k --label l=m --cluster-domain n --validity 90d \
-             --ca-validity 1y --renew-before 9d --overlap 1d --key-algorithm rsa-2048 --probe \
-             --restart deployment/o,statefulset/p --timeout 1m",
-        ),
-        (
-            json!({"services": ["a"], "selector": "b=c", "kinds": ["crd", "mutating"], "issuerSecret": "vault/d"}),
-            "--service a --selector b=c --kinds crd,mutating --issuer-secret vault/d",
-        ),
-        (json!({"selector": "b=c", "injectOnly": true, "probe": true}), "--selector b=c --inject-only --probe"),
-        (
-            json!({"hosts": ["a.b.svc", "*.c.svc", "d.e.f.svc"], "validating": ["g"], "probe": true}),
-            "--host a.b.svc,*.c.svc,d.e.f.svc --validating g --probe",
-        ),
-    ];
-    let manifests = |flags: &str| documents(&site.hookcert(&format!("manifests --secret tls {flags}"), ""));
-    for (mut values, flags) in cases {
-        values["secret"] = json!("tls");
-        let (chart, expected) = (render(&site, &values).unwrap(), manifests(flags));
-        assert_eq!(rights(&chart), rights(&expected));
-        let arguments = words(&scheduled_pod(&chart)["spec"]["containers"][0]["args"]);
-        assert_eq!(manifests(&arguments[1..].join(" ")), expected);
-    }
-}
-
-#[test]
-fn values_for_the_pod_reach_every_job_and_pass_strict_validation() {
-    let site = Site::new("pods");
-    let digest = format!("sha256:{}", "a".repeat(64));
-    let values = json!({
-        "secret": format!("a.{}", "b".repeat(90)), "services": ["a"], "validating": ["a"], "cleanup": true,
-        "global": {"imageRegistry": "mirror.example", "imagePullSecrets": ["one"]},
-        "image": {"registry": "unused.example", "tag": "1.0", "digest": digest, "pullSecrets": ["two"]},
-        "resources": {"limits": {"memory": "99Mi"}},
-        "tolerations": [{"operator": "Exists"}],
-        "affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [{"topologyKey": "zone"}]}},
-        "priorityClassName": "high",
-        "labels": {"team": "no"}, "annotations": {"note": "a: b\n---\nc"}, "podAnnotations": {"d": "e"},
-        "networkPolicy": {"enabled": true},
-    });
-    let objects = render(&site, &values).unwrap();
-    site.apply("--dry-run=server", &json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string()).unwrap();
-    for metadata in objects.iter().map(|object| &object["metadata"]) {
+fn a_chart_that_ships_an_object_which_its_webhook_guards_installs_at_once() {
+    let release = Release::new("guarded", HELM_4);
+    let policy = "    failurePolicy: {{ .Release.IsInstall | ternary \"Ignore\" \"Fail\" }}\n    sideEffects:";
+    let rule =
+        "      - {apiGroups: [coordination.k8s.io], apiVersions: [v1], operations: ['*'], resources: [leases]}\n";
+    release.edit("webhook.yaml", |text| text.replace("    sideEffects:", policy) + rule);
+    // Helm applies the kinds that it does not know, as a custom resource's, after the webhook configurations.
+    let lease = "{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: a, labels: {shop.example/checked: 'true'}}}";
+    release.edit("guarded.yaml", |_| format!("---\n# guarded\n{lease}"));
+    for step in ["install", "upgrade"] {
+        release.helm(&format!("{step} NAME CHART --wait --set hookcert.failurePolicy=Fail"));
         assert_eq!(
-            (&metadata["labels"]["team"], &metadata["annotations"]["note"]),
-            (&json!("no"), &values["annotations"]["note"])
+            release.site.get("validatingwebhookconfiguration/guarded-shop")["webhooks"][0]["failurePolicy"],
+            "Fail"
         );
-    }
-    assert_eq!(of_kind(&objects, "NetworkPolicy").count(), 3);
-
-    let jobs = of_kind(&objects, "Job").map(|job| &job["spec"]);
-    let jobs: Vec<_> = jobs.chain(of_kind(&objects, "CronJob").map(|it| &it["spec"]["jobTemplate"]["spec"])).collect();
-    assert_eq!(jobs.len(), 4);
-    for job in jobs {
-        let (metadata, pod) = (&job["template"]["metadata"], &job["template"]["spec"]);
-        assert_eq!(job["activeDeadlineSeconds"], 270);
-        assert_eq!(
-            (&metadata["labels"]["sidecar.istio.io/inject"], &metadata["annotations"]["d"]),
-            (&json!("false"), &json!("e"))
-        );
-        assert_eq!(pod["containers"][0]["image"], format!("mirror.example/hookcert:1.0@{digest}"));
-        assert_eq!(pod["containers"][0]["resources"]["limits"]["memory"], "99Mi");
-        assert_eq!(pod["imagePullSecrets"], json!([{"name": "one"}, {"name": "two"}]));
-        ["tolerations", "affinity", "priorityClassName"].iter().for_each(|field| assert_eq!(pod[field], values[field]));
+        release.site.await_admission("guarded-shop");
     }
 }
 
 #[test]
-fn bad_values_are_refused_by_name() {
-    let site = Site::new("refused");
-    for (values, text) in [
-        (json!({}), "set `secret`"),
-        (json!({"secret": "a", "validating": ["a"]}), "set `services` or `hosts`"),
-        (json!({"secret": "a", "services": "a"}), "services"),
-        (json!({"secret": "a", "services": ["a"], "mode": "hook"}), "mode"),
-        (json!({"secret": "a", "services": ["a"], "validity": "90"}), "validity"),
-        (json!({"secret": "a", "services": ["a"], "validatin": ["a"]}), "validatin"),
-        (json!({"secret": "a", "services": ["a"], "probe": true}), "needs a target"),
-    ] {
-        assert!(render(&site, &values).unwrap_err().contains(text), "{values}");
-    }
-}
-
-#[test]
-fn a_parent_includes_the_template_once_for_each_server() {
-    let release = Release::new("parent", HELM_3);
-    let second = r#"{{ include "hookcert.resources" (dict "chart" .Subcharts.hookcert "secret" "second" "hosts" (list "a.example")
-        "cleanup" false "cronJob" (dict "enabled" false) "mode" "job") }}"#;
-    std::fs::write(release.chart.join("templates/second.yaml"), second).unwrap();
-    let objects = documents(&release.helm("template NAME CHART"));
-    let names =
-        |kind| of_kind(&objects, kind).map(|it| it["metadata"]["name"].as_str().unwrap()).collect::<BTreeSet<_>>();
-    let [first, cleanup, post, pre] =
-        ["", "-cleanup", "-post", "-pre"].map(|end| format!("parent-shop-tls-hookcert{end}"));
-    assert_eq!(names("Job"), [&*cleanup, &post, &pre, "second-hookcert-1"].into());
-    assert_eq!(names("CronJob"), [&*first].into());
-
-    // No schema sees these arguments.
-    for (bad, text) in [(r#""restart" (list "sts/a")"#, "not \"sts/a\""), (r#""secrets" "a""#, "no value named")] {
-        std::fs::write(release.chart.join("templates/second.yaml"), second.replace(r#""cleanup" false"#, bad)).unwrap();
-        assert!(release.try_helm("template NAME CHART").unwrap_err().contains(text));
-    }
+fn a_webhook_on_every_resource_is_installed_upgraded_and_repaired_under_the_two_selectors() {
+    let (release, user) = (Release::new("every", HELM_3), Site::new("every-user"));
+    // The condition only keeps it away from the other tests' objects.
+    let scope = "    namespaceSelector: {matchExpressions: [{key: kubernetes.io/metadata.name, operator: NotIn, values: [every]}]}
+    objectSelector: {matchExpressions: [{key: app.kubernetes.io/name, operator: NotIn, values: [hookcert]}]}
+    rules: [{apiGroups: ['*'], apiVersions: ['*'], operations: ['*'], resources: ['*/*']}]
+    matchConditions:
+      - name: own
+        expression: has(request.name) && request.name.startsWith('every') || has(request.namespace) && request.namespace.startsWith('every')
+";
+    release.edit("webhook.yaml", |text| format!("{}{scope}", text.split("    namespaceSelector:").next().unwrap()));
+    let break_it = || {
+        release.site.set_bundle("every-shop", "\n");
+        until("the webhook to break", || {
+            user.try_kubectl("create clusterrole every --verb get --resource pods --dry-run=server", "").is_err()
+        });
+    };
+    release.helm("install NAME CHART --wait --set hookcert.cronJob.schedule=@yearly");
+    eventually("an admitted request", || user.request());
+    break_it();
+    release.helm("upgrade NAME CHART --wait --reuse-values");
+    eventually("an admitted request", || user.request());
+    break_it();
+    release.site.kubectl("delete secret every-shop-tls");
+    assert_eq!(release.site.run_cron_job("every-shop-tls-hookcert").0["exitCode"], 0);
+    eventually("an admitted request", || user.request());
+    release.helm("uninstall NAME");
 }

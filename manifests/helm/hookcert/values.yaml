@@ -24,12 +24,16 @@ kinds: []
 mode: hooks
 # -- The stem of every resource's name. Empty means `<secret>-hookcert`
 name: ""
+# -- Where everything goes, the Secret included. Empty means the release's namespace
+namespaceOverride: ""
 cronJob:
   # -- Also run on a schedule, which is what renews certificates between releases
   enabled: true
-  # -- Empty means hourly
+  # -- Empty means hourly, or as often as the validity needs. One that you give is not checked against the validity
   schedule: ""
-# -- On uninstall, delete the Secrets that hookcert created
+  # -- Its `--hold`. With 90 and a schedule of every minute, a wiped bundle is back within seconds
+  holdSeconds: 0
+# -- On uninstall, delete the Secrets that hookcert created, unless a target still calls the server
 cleanup: false
 # -- Each run's `--timeout`
 timeoutSeconds: 120
@@ -48,8 +52,14 @@ certName: ""
 keyName: ""
 # -- As `--ca-name`
 caName: ""
-# -- As `--label`
+# -- As `--label`. The release's own `app.kubernetes.io/instance` is left out, or Argo CD could prune the Secrets
 secretLabels: {}
+# -- As `--annotation`
+secretAnnotations: {}
+# -- As `--client-auth`
+clientAuth: false
+# -- As `--failure-policy`, in every run but the hook before install and upgrade
+failurePolicy: ""
 # -- As `--cluster-domain`
 clusterDomain: ""
 # -- As `--validity`
@@ -70,7 +80,7 @@ probe: false
 global:
   # -- A mirror, which takes the place of `image.registry`
   imageRegistry: ""
-  # -- Added to `image.pullSecrets`
+  # -- Added to `image.pullSecrets`: a list, or names with commas between them
   imagePullSecrets: []
 image:
   # -- Where you pushed the image
@@ -85,6 +95,19 @@ image:
   pullPolicy: IfNotPresent
   # -- Names of pull Secrets. With hooks, they must exist before the install
   pullSecrets: []
+
+serviceAccount:
+  # -- With false, every Job runs as `serviceAccount.name`, which with hooks must exist before the install
+  create: true
+  # -- Empty means `name`. The hooks' accounts add `-hook` and `-cleanup`
+  name: ""
+  # -- For the accounts that the chart creates
+  annotations: {}
+rbac:
+  # -- With false, someone else grants the rights
+  create: true
+# -- With false, the pods mount a projected token instead
+automountServiceAccountToken: true
 
 # -- The container's resources
 resources:
@@ -108,6 +131,12 @@ tolerations: []
 affinity: {}
 # -- The pod's priority class
 priorityClassName: ""
+# -- Run on the node's network, where there is no pod network yet
+hostNetwork: false
+# -- The pod's DNS policy
+dnsPolicy: ""
+# -- The container's variables, such as `KUBERNETES_SERVICE_HOST` or `HTTPS_PROXY`
+env: []
 # -- Labels for every resource and pod
 labels: {}
 # -- Annotations for every resource

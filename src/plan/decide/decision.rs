@@ -82,7 +82,7 @@ pub fn decide(case: &Case) -> Decision {
     if let Some(finding) = decision.leaf.as_ref().or(decision.ca.as_ref()).filter(|_| decision.refusal.is_none()) {
         match replacement(case, finding, decision.ca.as_ref()) {
             Ok(course) => decision.course = course,
-            Err(refusal) => (decision.course, decision.refusal) = (Course::Await, Some(refusal)),
+            Err(refusal) => (decision.course, decision.refusal) = (Course::Await, Some(*refusal)),
         }
     }
     decision
@@ -161,7 +161,7 @@ fn unprepared_caller(case: &Case, leaf: &Leaf) -> Option<UnpreparedCaller> {
 }
 
 /// How to come by a new leaf, which `finding` calls for. `ca` is why our CA must go first.
-fn replacement(case: &Case, finding: &Finding, ca: Option<&Finding>) -> Result<Course, Refusal> {
+fn replacement(case: &Case, finding: &Finding, ca: Option<&Finding>) -> Result<Course, Box<Refusal>> {
     let Diagnosis { spec, observed, .. } = case.diagnosis;
     if matches!(case.source, CaSource::None | CaSource::Issuer(_)) && case.authority().is_none() {
         return Ok(Course::Await);
@@ -169,11 +169,11 @@ fn replacement(case: &Case, finding: &Finding, ca: Option<&Finding>) -> Result<C
     let profile = profile::of(case);
     if profile.names.is_empty() {
         let may_learn_them = !observed.absent.is_empty() && !spec.skip_missing;
-        return if may_learn_them { Ok(Course::Await) } else { Err(Refusal::NoNames) };
+        return if may_learn_them { Ok(Course::Await) } else { Err(Refusal::NoNames.into()) };
     }
     check_mutable(&spec.secret, observed.serving.as_ref(), finding)?;
     match (case.source, ca) {
-        (CaSource::Own(id), Some(Finding::NotOurs)) => Err(Refusal::CaNameTaken(id.clone())),
+        (CaSource::Own(id), Some(Finding::NotOurs)) => Err(Refusal::CaNameTaken(id.clone()).into()),
         (CaSource::Own(id), Some(finding)) => {
             check_mutable(id, observed.ca.as_ref(), finding).map(|()| Course::NewCa(profile.algorithm))
         }
@@ -181,7 +181,7 @@ fn replacement(case: &Case, finding: &Finding, ca: Option<&Finding>) -> Result<C
     }
 }
 
-fn check_mutable(id: &Namespaced, secret: Option<&Secret>, finding: &Finding) -> Result<(), Refusal> {
+fn check_mutable(id: &Namespaced, secret: Option<&Secret>, finding: &Finding) -> Result<(), Box<Refusal>> {
     let refusal = || Refusal::Immutable { secret: id.clone(), finding: finding.clone() };
-    if secret.is_some_and(|secret| secret.immutable) { Err(refusal()) } else { Ok(()) }
+    if secret.is_some_and(|secret| secret.immutable) { Err(refusal().into()) } else { Ok(()) }
 }

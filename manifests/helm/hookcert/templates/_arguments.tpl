@@ -2,13 +2,11 @@
 {{- define "hookcert.arguments" }}
 - ensure
 {{- include "hookcert.secretArguments" . }}
-{{- $lists := dict "service" .services "host" .hosts "mutating" .mutating "validating" .validating "crd" .crds "api-service" .apiServices "kinds" .kinds "restart" .restart }}
-{{- range $flag, $values := $lists }}
-{{- range $values }}
-- {{ printf "--%s=%v" $flag . | toJson }}
+{{- include "hookcert.targetArguments" . }}
+{{- range .restart }}
+- {{ printf "--restart=%v" . | toJson }}
 {{- end }}
-{{- end }}
-{{- $scalars := dict "selector" .selector "cert-name" .certName "key-name" .keyName "ca-name" .caName "cluster-domain" .clusterDomain "validity" .validity "ca-validity" .caValidity "renew-before" .renewBefore "overlap" .overlap "key-algorithm" .keyAlgorithm }}
+{{- $scalars := dict "cert-name" .certName "key-name" .keyName "ca-name" .caName "cluster-domain" .clusterDomain "validity" .validity "ca-validity" .caValidity "renew-before" .renewBefore "overlap" .overlap "key-algorithm" .keyAlgorithm }}
 {{- range $flag, $value := $scalars }}
 {{- if $value }}
 - {{ printf "--%s=%v" $flag $value | toJson }}
@@ -16,6 +14,13 @@
 {{- end }}
 {{- range $key, $value := .secretLabels }}
 - {{ printf "--label=%s=%v" $key $value | toJson }}
+{{- end }}
+{{- range $key, $value := .secretAnnotations }}
+{{- /* The kubelet would expand $(NAME). */}}
+- {{ printf "--annotation=%s=%v" $key $value | replace "$" "$$" | toJson }}
+{{- end }}
+{{- if .clientAuth }}
+- --client-auth
 {{- end }}
 {{- if .takeOver }}
 - --take-over
@@ -34,5 +39,15 @@
 {{- end }}
 {{- if .injectOnly }}
 - --inject-only
+{{- end }}
+{{- end }}
+
+{{/* The targets, and which of their entries are this server's. */}}
+{{- define "hookcert.targetArguments" }}
+{{- $lists := dict "service" .services "host" .hosts "mutating" .mutating "validating" .validating "crd" .crds "api-service" .apiServices "kinds" .kinds "selector" (compact (list .selector)) }}
+{{- range $flag, $values := $lists }}
+{{- range $values }}
+- {{ printf "--%s=%v" $flag . | toJson }}
+{{- end }}
 {{- end }}
 {{- end }}

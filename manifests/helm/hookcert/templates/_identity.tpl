@@ -1,12 +1,17 @@
-{{/* A ServiceAccount named .name, with the rights in .rules and the way out to the API server. */}}
+{{/* The ServiceAccount .account, roles named .name with the rights in .rules, and the way out to the API server. */}}
 {{- define "hookcert.identity" }}
-{{- $home := .release.Namespace }}
+{{- $home := .home }}
 {{- $early := merge (dict "weight" "-10") . }}
+{{- if .v.serviceAccount.create }}
 ---
 apiVersion: v1
 kind: ServiceAccount
-{{- include "hookcert.metadata" $early }}
-{{- range $namespace, $rules := .rules }}
+{{- include "hookcert.metadata" (merge (dict "name" .account "annotations" .v.serviceAccount.annotations) $early) }}
+{{- if not .v.automountServiceAccountToken }}
+automountServiceAccountToken: false
+{{- end }}
+{{- end }}
+{{- range $namespace, $rules := .v.rbac.create | ternary .rules dict }}
 {{- $kind := eq $namespace "*" | ternary "ClusterRole" "Role" }}
 {{- /* Outside its own namespace, the name must differ from that of the same release elsewhere. */}}
 {{- $name := eq $namespace $home | ternary $.name (printf "%s.%s" $.name $home) }}
@@ -22,7 +27,7 @@ kind: {{ $kind }}Binding
 {{- $metadata }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ toJson $name }}}
 subjects:
-  - {kind: ServiceAccount, name: {{ toJson $.name }}, namespace: {{ toJson $home }}}
+  - {kind: ServiceAccount, name: {{ toJson $.account }}, namespace: {{ toJson $home }}}
 {{- end }}
 {{- if .v.networkPolicy.enabled }}
 ---

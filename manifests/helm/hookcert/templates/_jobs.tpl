@@ -8,13 +8,12 @@ spec: {{- include "hookcert.jobSpec" . | nindent 2 }}
 {{- end }}
 
 {{- define "hookcert.cronJob" }}
-{{- $minute := mod (printf "%s/%s" .release.Namespace .name | adler32sum) 60 }}
 ---
 apiVersion: batch/v1
 kind: CronJob
 {{- include "hookcert.metadata" . }}
 spec:
-  schedule: {{ .v.cronJob.schedule | default (printf "%d * * * *" $minute) | toJson }}
+  schedule: {{ .v.cronJob.schedule | default (include "hookcert.schedule" .) | toJson }}
   concurrencyPolicy: Forbid
   startingDeadlineSeconds: 1800
   successfulJobsHistoryLimit: 1
@@ -25,8 +24,10 @@ spec:
 
 {{- define "hookcert.jobSpec" -}}
 {{- $v := .v -}}
-{{- $global := $v.global | default dict -}}
-{{- $registry := $global.imageRegistry | default $v.image.registry | default "" | trimSuffix "/" -}}
+{{- /* `global` is the parent's, and may have any shape. */ -}}
+{{- $global := kindIs "map" $v.global | ternary $v.global dict -}}
+{{- $mirror := kindIs "string" $global.imageRegistry | ternary $global.imageRegistry "" -}}
+{{- $registry := $mirror | default $v.image.registry | default "" | trimSuffix "/" -}}
 {{- $tagged := printf "%s:%v" (compact (list $registry $v.image.repository) | join "/") ($v.image.tag | default .version) -}}
 activeDeadlineSeconds: {{ add 30 (mul 2 (int $v.timeoutSeconds)) }}
 backoffLimit: 2
@@ -38,15 +39,15 @@ template:
     {{- end }}
   spec:
     serviceAccountName: {{ toJson .account }}
-    automountServiceAccountToken: true
+    automountServiceAccountToken: {{ $v.automountServiceAccountToken }}
     restartPolicy: Never
-    {{- with concat ($global.imagePullSecrets | default list) ($v.image.pullSecrets | default list) }}
+    {{- with include "hookcert.pullSecrets" (list $global.imagePullSecrets $v.image.pullSecrets) | splitList "," | compact | uniq }}
     imagePullSecrets:
       {{- range . }}
-      - {{ kindIs "string" . | ternary (dict "name" .) . | toJson }}
+      - {{ dict "name" . | toJson }}
       {{- end }}
     {{- end }}
-    {{- range $field, $value := dict "securityContext" $v.podSecurityContext "nodeSelector" $v.nodeSelector "tolerations" $v.tolerations "affinity" $v.affinity "priorityClassName" $v.priorityClassName }}
+    {{- range $field, $value := dict "securityContext" $v.podSecurityContext "nodeSelector" $v.nodeSelector "tolerations" $v.tolerations "affinity" $v.affinity "priorityClassName" $v.priorityClassName "hostNetwork" $v.hostNetwork "dnsPolicy" $v.dnsPolicy }}
     {{- if $value }}
     {{ $field }}: {{ toJson $value }}
     {{- end }}
@@ -58,4 +59,25 @@ template:
         args: {{- toYaml .args | nindent 10 }}
         resources: {{ $v.resources | default dict | toJson }}
         securityContext: {{ $v.securityContext | default dict | toJson }}
+        {{- with $v.env }}
+        env: {{ toJson . }}
+        {{- end }}
+    {{- if not $v.automountServiceAccountToken }}
+        volumeMounts: [{name: token, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}]
+    volumes:
+      - name: token
+        projected:
+          sources:
+            - serviceAccountToken: {path: token, expirationSeconds: 3600}
+            - configMap: {name: kube-root-ca.crt, items: [{key: ca.crt, path: ca.crt}]}
+            - downwardAPI: {items: [{path: namespace, fieldRef: {fieldPath: metadata.namespace}}]}
+    {{- end }}
+{{- end }}
+
+{{/* The names in a text, a map with a name, or a list of those, each with a comma after it. */}}
+{{- define "hookcert.pullSecrets" }}
+{{- if kindIs "string" . }}{{ nospace . }},
+{{- else if kindIs "map" . }}{{ include "hookcert.pullSecrets" .name }}
+{{- else if kindIs "slice" . }}{{ range . }}{{ include "hookcert.pullSecrets" . }}{{ end }}
+{{- end }}
 {{- end }}

@@ -3,15 +3,15 @@
 {{- toYaml (merge $ours (.v.labels | default dict)) }}
 {{- end }}
 
-{{/* Takes .name, and may take .namespace ("*" for none), .hooks and .weight. */}}
+{{/* Takes .name, and may take .namespace ("*" for none), .annotations, .hooks and .weight. */}}
 {{- define "hookcert.metadata" }}
-{{- $annotations := deepCopy (.v.annotations | default dict) }}
+{{- $annotations := merge dict (.annotations | default dict) (.v.annotations | default dict) }}
 {{- if .hooks }}
   {{- $_ := set $annotations "helm.sh/hook" .hooks }}
   {{- $_ := set $annotations "helm.sh/hook-weight" (.weight | default "-5") }}
   {{- $_ := set $annotations "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" }}
 {{- end }}
-{{- $namespace := .namespace | default .release.Namespace }}
+{{- $namespace := .namespace | default .home }}
 metadata:
   name: {{ toJson .name }}
   {{- if ne $namespace "*" }}

@@ -1,5 +1,5 @@
 {{/*
-Everything for one server. This is the chart's only public template. A parent includes it once for
+Everything for one server. A parent includes it once for
 each server, with its own names:
 
   include "hookcert.resources" (dict "chart" .Subcharts.hookcert "secret" $secret "services" (list $service) ...)
@@ -13,46 +13,67 @@ Every key but "chart" overrides the value of that name.
   {{- if not (hasKey $.chart.Values $key) }}{{ fail (printf "hookcert has no value named %q" $key) }}{{ end }}
 {{- end }}
 {{- $v := mergeOverwrite (deepCopy .chart.Values) (deepCopy $given) }}
+{{- /* `helm upgrade --reuse-values` keeps the defaults of the earlier chart, which may lack these. */}}
+{{- range $key, $value := dict "serviceAccount" (dict "create" true) "rbac" (dict "create" true) "automountServiceAccountToken" true }}
+  {{- if not (hasKey $v $key) }}{{ $_ := set $v $key $value }}{{ end }}
+{{- end }}
 {{- include "hookcert.validate" $v }}
 
 {{- /* A CronJob's name has at most 52 characters, and a Job's 63. */}}
 {{- $name := $v.name | default (printf "%s-hookcert" $v.secret) | replace "." "-" }}
 {{- if gt (len $name) 52 }}{{ $name = printf "%s-%s" (trunc 43 $name) (sha256sum $name | trunc 8) }}{{ end }}
 {{- if not (or $v.caSecret $v.issuerSecret $v.injectOnly) }}{{ $_ := set $v "caSecret" (printf "%s-ca" $v.secret) }}{{ end }}
-{{- $base := dict "v" $v "release" .chart.Release "version" .chart.Chart.AppVersion "stem" $name }}
+{{- /* Under label tracking, Argo CD would take the Secrets for part of the release, and prune them. */}}
+{{- if eq (dig "app.kubernetes.io/instance" "" ($v.secretLabels | default dict)) .chart.Release.Name }}
+  {{- $_ := unset $v.secretLabels "app.kubernetes.io/instance" }}
+{{- end }}
+{{- $home := $v.namespaceOverride | default .chart.Release.Namespace }}
+{{- $base := dict "v" $v "release" .chart.Release "home" $home "version" .chart.Chart.AppVersion "stem" $name }}
 {{- $rules := include "hookcert.rules" $base | fromYaml }}
 {{- $ensure := include "hookcert.arguments" $v | fromYamlArray }}
-{{- $probed := $v.probe | ternary (append $ensure "--probe") $ensure }}
+{{- /* What needs the release's own resources to be there. */}}
+{{- $full := concat $ensure (compact (list (ternary "--probe" "" $v.probe) (and $v.failurePolicy (print "--failure-policy=" $v.failurePolicy)))) }}
+{{- $account := $v.serviceAccount.name | default $name }}
+{{- /* A hook's account lasts for one phase, and must not share a name with the ordinary one. */}}
+{{- $suffix := $v.serviceAccount.create | ternary (dict "hook" "-hook" "cleanup" "-cleanup") (dict "hook" "" "cleanup" "") }}
 
+{{- $ordinary := merge (dict "name" $name "account" $account "rules" $rules) $base }}
 {{- if or $v.cronJob.enabled (eq $v.mode "job") }}
-{{- include "hookcert.identity" (merge (dict "name" $name "rules" $rules) $base) }}
+{{- include "hookcert.identity" $ordinary }}
 {{- end }}
 {{- if $v.cronJob.enabled }}
-{{- include "hookcert.cronJob" (merge (dict "name" $name "account" $name "args" $probed) $base) }}
+{{- $hold := $v.cronJob.holdSeconds | default 0 | int }}
+{{- include "hookcert.cronJob" (merge (dict "args" (gt $hold 0 | ternary (append $full (printf "--hold=%ds" $hold)) $full)) $ordinary) }}
 {{- end }}
 
 {{- if eq $v.mode "job" }}
-  {{- /* Helm applies webhook configurations after Jobs, hence the hold. */}}
+  {{- /* Helm applies webhook configurations after Jobs, hence the hold. Under Argo CD the revision is always 1, so there the Job is a hook. */}}
   {{- $job := printf "%s-%d" $name (int .chart.Release.Revision) }}
-  {{- include "hookcert.job" (merge (dict "name" $job "account" $name "args" (append $probed "--hold=10s")) $base) }}
+  {{- $argo := dict "argocd.argoproj.io/hook" "Sync" "argocd.argoproj.io/hook-delete-policy" "BeforeHookCreation" }}
+  {{- include "hookcert.job" (merge (dict "name" $job "annotations" $argo "args" (append $full "--hold=10s")) $ordinary) }}
 {{- else }}
-  {{- /* Hook RBAC lasts for one phase, and must not share a name with the ordinary kind. */}}
-  {{- $account := printf "%s-hook" $name }}
+  {{- $hook := merge (dict "account" (print $account $suffix.hook)) $base }}
   {{- $before := "pre-install,pre-upgrade" }}
   {{- $after := "post-install,post-upgrade,post-rollback" }}
-  {{- include "hookcert.identity" (merge (dict "name" $account "rules" $rules "hooks" (printf "%s,%s" $before $after)) $base) }}
+  {{- include "hookcert.identity" (merge (dict "name" (printf "%s-hook" $name) "rules" $rules "hooks" (printf "%s,%s" $before $after)) $hook) }}
   {{- /* With --wait, the later hook runs only once the pods are ready, and they need the Secret for that. */}}
+  {{- /* If an earlier revision rendered the Secret, the annotation keeps Helm from deleting it. */}}
   {{- if not $v.injectOnly }}
-  {{- include "hookcert.job" (merge (dict "name" (printf "%s-pre" $name) "account" $account "hooks" $before "args" (append $ensure "--skip-missing")) $base) }}
+  {{- $args := concat $ensure (list "--skip-missing" "--annotation=helm.sh/resource-policy=keep") }}
+  {{- include "hookcert.job" (merge (dict "name" (printf "%s-pre" $name) "hooks" $before "args" $args) $hook) }}
   {{- end }}
-  {{- include "hookcert.job" (merge (dict "name" (printf "%s-post" $name) "account" $account "hooks" $after "args" $probed) $base) }}
+  {{- include "hookcert.job" (merge (dict "name" (printf "%s-post" $name) "hooks" $after "args" $full) $hook) }}
 {{- end }}
 
 {{- if and $v.cleanup (not $v.injectOnly) }}
-  {{- $hook := merge (dict "name" (printf "%s-cleanup" $name) "hooks" "post-delete") $base }}
+  {{- $hook := merge (dict "name" (printf "%s-cleanup" $name) "account" (print $account $suffix.cleanup) "hooks" "post-delete") $base }}
   {{- $args := concat (list "cleanup" (printf "--timeout=%ds" (int $v.timeoutSeconds))) (include "hookcert.secretArguments" $v | fromYamlArray) }}
+  {{- /* Argo CD runs the hook even where it leaves the webhook in place. */}}
+  {{- if or $v.mutating $v.validating $v.crds $v.apiServices $v.selector }}
+    {{- $args = concat $args (include "hookcert.targetArguments" $v | fromYamlArray) (list "--if-unused") }}
+  {{- end }}
   {{- include "hookcert.identity" (merge (dict "rules" (include "hookcert.cleanupRules" $base | fromYaml)) $hook) }}
-  {{- include "hookcert.job" (merge (dict "account" $hook.name "args" $args) $hook) }}
+  {{- include "hookcert.job" (merge (dict "args" $args) $hook) }}
 {{- end }}
 {{ end }}
 
@@ -71,6 +92,15 @@ Every key but "chart" overrides the value of that name.
 {{- $hasTargets := or .mutating .validating .crds .apiServices .selector }}
 {{- if not (or .services .hosts (and $hasTargets (or .injectOnly (eq .mode "job")))) }}
   {{- fail "hookcert: set `services` or `hosts` to the name that the certificate must have" }}
+{{- end }}
+{{- if not (or .serviceAccount.create .serviceAccount.name) }}
+  {{- fail "hookcert: with `serviceAccount.create: false`, set `serviceAccount.name`" }}
+{{- end }}
+{{- if ge (int .cronJob.holdSeconds) (int .timeoutSeconds) }}
+  {{- fail "hookcert: `cronJob.holdSeconds` must be less than `timeoutSeconds`" }}
+{{- end }}
+{{- if and .injectOnly (or .clientAuth .secretAnnotations) }}
+  {{- fail "hookcert: `injectOnly` never writes the Secret, so it takes no `clientAuth` and no `secretAnnotations`" }}
 {{- end }}
 {{- if and .probe (not $hasTargets) }}{{ fail "hookcert: `probe` needs a target" }}{{ end }}
 {{- end }}

@@ -1,7 +1,7 @@
 {{/* The rights of `ensure`: a YAML map from a namespace, or "*" for the cluster, to its rules. */}}
 {{- define "hookcert.rules" }}
 {{- $v := .v }}
-{{- $home := .release.Namespace }}
+{{- $home := .home }}
 {{- $rules := dict }}
 {{- $secrets := compact (list $v.secret $v.caSecret) }}
 {{- include "hookcert.grant" (list $rules $home "" "secrets" $secrets ($v.injectOnly | ternary "get" "get update")) }}
@@ -11,17 +11,7 @@
   {{- include "hookcert.grant" (list $rules (contains "/" . | ternary (dir .) $home) "" "secrets" (list (base .)) "get") }}
 {{- end }}
 
-{{- $kinds := list
-  (list "mutating" "admissionregistration.k8s.io" "mutatingwebhookconfigurations" $v.mutating)
-  (list "validating" "admissionregistration.k8s.io" "validatingwebhookconfigurations" $v.validating)
-  (list "crd" "apiextensions.k8s.io" "customresourcedefinitions" $v.crds)
-  (list "api-service" "apiregistration.k8s.io" "apiservices" $v.apiServices) }}
-{{- range $kinds }}
-  {{- if index . 3 }}{{ include "hookcert.grant" (list $rules "*" (index . 1) (index . 2) (index . 3) "get patch") }}{{ end }}
-  {{- if and $v.selector (or (not $v.kinds) (has (first .) $v.kinds)) }}
-    {{- include "hookcert.grant" (list $rules "*" (index . 1) (index . 2) list "list patch") }}
-  {{- end }}
-{{- end }}
+{{- include "hookcert.grantTargets" (list $rules $v " patch") }}
 
 {{- range $v.restart }}
   {{- include "hookcert.grant" (list $rules $home "apps" (printf "%ss" (dir . | lower)) (list (base .)) "get patch") }}
@@ -46,9 +36,28 @@
 
 {{- define "hookcert.cleanupRules" }}
 {{- $rules := dict }}
-{{- include "hookcert.grant" (list $rules .release.Namespace "" "secrets" (compact (list .v.secret .v.caSecret)) "get delete") }}
-{{- include "hookcert.grant" (list $rules .release.Namespace "" "events" list "create") }}
+{{- include "hookcert.grant" (list $rules .home "" "secrets" (compact (list .v.secret .v.caSecret)) "get delete") }}
+{{- include "hookcert.grant" (list $rules .home "" "events" list "create") }}
+{{- include "hookcert.grantTargets" (list $rules .v "") }}
 {{- toYaml $rules }}
+{{- end }}
+
+{{/* Adds the right to read the targets. Takes a list: the map, the values, and further verbs. */}}
+{{- define "hookcert.grantTargets" }}
+{{- $rules := index . 0 }}
+{{- $v := index . 1 }}
+{{- $verbs := index . 2 }}
+{{- $kinds := list
+  (list "mutating" "admissionregistration.k8s.io" "mutatingwebhookconfigurations" $v.mutating)
+  (list "validating" "admissionregistration.k8s.io" "validatingwebhookconfigurations" $v.validating)
+  (list "crd" "apiextensions.k8s.io" "customresourcedefinitions" $v.crds)
+  (list "api-service" "apiregistration.k8s.io" "apiservices" $v.apiServices) }}
+{{- range $kinds }}
+  {{- if index . 3 }}{{ include "hookcert.grant" (list $rules "*" (index . 1) (index . 2) (index . 3) (print "get" $verbs)) }}{{ end }}
+  {{- if and $v.selector (or (not $v.kinds) (has (first .) $v.kinds)) }}
+    {{- include "hookcert.grant" (list $rules "*" (index . 1) (index . 2) list (print "list" $verbs)) }}
+  {{- end }}
+{{- end }}
 {{- end }}
 
 {{/* Adds one rule. Takes a list: the map, a namespace, a group, a resource, names and verbs. */}}

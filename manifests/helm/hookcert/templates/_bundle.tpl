@@ -1,0 +1,17 @@
+{{/*
+The line `caBundle: ...` with what an entry holds in the cluster now, or nothing. It is for a chart whose
+earlier revisions rendered a caBundle: the upgrade that stopped would wipe it until the later hook has run.
+
+  include "hookcert.liveBundle" (dict "kind" "ValidatingWebhookConfiguration" "name" $name "webhook" "a.shop.example")
+
+A CustomResourceDefinition and an APIService take no "webhook".
+*/}}
+{{- define "hookcert.liveBundle" }}
+{{- $groups := dict "CustomResourceDefinition" "apiextensions" "APIService" "apiregistration" }}
+{{- $live := lookup (printf "%s.k8s.io/v1" (get $groups .kind | default "admissionregistration")) .kind "" .name }}
+{{- $bundle := dig "spec" "caBundle" "" $live | default (dig "spec" "conversion" "webhook" "clientConfig" "caBundle" "" $live) }}
+{{- range $live.webhooks }}
+  {{- if eq .name $.webhook }}{{ $bundle = .clientConfig.caBundle }}{{ end }}
+{{- end }}
+{{- with $bundle }}caBundle: {{ . }}{{ end }}
+{{- end }}

@@ -1,0 +1,328 @@
+//! What the chart renders from its values.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::process::Command;
+
+use harness::tools::{self, HELM_3, HELM_4};
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+/// The same objects on both Helms, or the error.
+fn template(chart: &Path, namespace: &str, values: &Value) -> Result<Vec<Value>, String> {
+    let (values, home) = (file_with(values.to_string()), tempfile::tempdir().unwrap());
+    let [old, new] = [HELM_3, HELM_4].map(|version| {
+        let mut helm = Command::new(tools::helm(version));
+        helm.env_clear().env("HOME", home.path()).args(["template", "parent", "--namespace", namespace]).arg(chart);
+        let output = helm.arg("--values").arg(values.path()).output().unwrap();
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
+        if output.status.success() { Ok(documents(&stdout)) } else { Err(stderr) }
+    });
+    assert_eq!(old.as_ref().ok(), new.as_ref().ok(), "{old:?}\n{new:?}");
+    new
+}
+
+fn render(namespace: &str, values: &Value) -> Result<Vec<Value>, String> {
+    template(&tools::repository().join("manifests/helm/hookcert"), namespace, values)
+}
+
+/// The least that renders, and more.
+fn with(mut more: Value) -> Value {
+    (more["secret"], more["services"], more["validating"]) = (json!("tls"), json!(["a"]), json!(["a"]));
+    more
+}
+
+/// A copy of the example chart, with ours in place.
+fn parent() -> tempfile::TempDir {
+    let (copy, from) = (tempfile::tempdir().unwrap(), tools::repository());
+    tools::run(Command::new("cp").arg("-rT").arg(from.join("examples/chart")).arg(copy.path()));
+    let _ = std::fs::remove_dir_all(copy.path().join("charts"));
+    tools::run(Command::new("cp").arg("-rT").arg(from.join("manifests/helm")).arg(copy.path().join("charts")));
+    copy
+}
+
+fn assert_server_takes(app: &harness::App, objects: &[Value]) {
+    kubectl(
+        app,
+        "apply --validate=strict --dry-run=server -f -",
+        &json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string(),
+    );
+}
+
+fn pods(objects: &[Value]) -> Vec<&Value> {
+    of_kind(objects, "Job")
+        .map(|job| &job["spec"]["template"])
+        .chain([scheduled_pod(objects)])
+        .map(|pod| &pod["spec"])
+        .collect()
+}
+
+fn manifests(flags: &str) -> Vec<Value> {
+    documents(&offline(&format!("manifests -n shop --secret tls {flags}")).succeeds().stdout)
+}
+
+fn of_kind<'a>(objects: &'a [Value], kind: &'a str) -> impl Iterator<Item = &'a Value> {
+    objects.iter().filter(move |object| object["kind"] == kind)
+}
+
+fn scheduled_pod(objects: &[Value]) -> &Value {
+    &of_kind(objects, "CronJob").next().unwrap()["spec"]["jobTemplate"]["spec"]["template"]
+}
+
+fn words(list: &Value) -> Vec<String> {
+    serde_json::from_value(list.clone()).unwrap_or_else(|_| vec!["*".into()])
+}
+
+/// Each single right, however the rules group them.
+fn rights(objects: &[Value]) -> BTreeSet<String> {
+    let mut rights = BTreeSet::new();
+    for role in objects.iter().filter(|object| object["rules"].is_array()) {
+        for rule in role["rules"].as_array().unwrap() {
+            for (verb, name) in words(&rule["verbs"])
+                .iter()
+                .flat_map(|verb| words(&rule["resourceNames"]).into_iter().map(move |name| (verb, name)))
+            {
+                rights.insert(format!(
+                    "{} {verb} {} {} {name}",
+                    role["metadata"]["namespace"], rule["apiGroups"], rule["resources"]
+                ));
+            }
+        }
+    }
+    rights
+}
+
+#[test]
+fn values_give_the_same_arguments_and_rights_as_the_flags_of_manifests() {
+    let cases = [
+        (
+            json!({
+                "services": ["a", "other/b"], "hosts": ["c.example"], "mutating": ["d"], "validating": ["e", "1e3"],
+                "crds": ["f.example"], "apiServices": ["v1.g"], "caSecret": "h", "takeOver": true, "certName": "i",
+                "keyName": "j", "caName": "k", "secretLabels": {"l": "m"}, "clusterDomain": "n", "validity": "90d",
+                "caValidity": "1y", "renewBefore": "9d", "overlap": "1d", "keyAlgorithm": "rsa-2048", "probe": true,
+                "restart": ["deployment/o", "statefulset/p"], "timeoutSeconds": 60,
+                "secretAnnotations": {"q": "r,s"}, "clientAuth": true, "failurePolicy": "Fail",
+            }),
+            "--service a,other/b --host c.example --mutating d --validating e,1e3 --crd f.example --api-service v1.g \
+             --ca-secret h --take-over --cert-name i --key-name j --ca-name k --label l=m --cluster-domain n --validity 90d \
+             --ca-validity 1y --renew-before 9d --overlap 1d --key-algorithm rsa-2048 --probe \
+             --restart deployment/o,statefulset/p --timeout 1m --annotation q=r,s --client-auth --failure-policy Fail",
+        ),
+        (
+            json!({"services": ["a"], "selector": "b=c", "kinds": ["crd", "mutating"], "issuerSecret": "vault/d"}),
+            "--service a --selector b=c --kinds crd,mutating --issuer-secret vault/d",
+        ),
+        (json!({"selector": "b=c", "injectOnly": true, "probe": true}), "--selector b=c --inject-only --probe"),
+        (
+            json!({"hosts": ["a.b.svc", "*.c.svc", "d.e.f.svc"], "validating": ["g"], "probe": true}),
+            "--host a.b.svc,*.c.svc,d.e.f.svc --validating g --probe",
+        ),
+    ];
+    for (mut values, flags) in cases {
+        values["secret"] = json!("tls");
+        let (chart, expected) = (render("shop", &values).unwrap(), manifests(flags));
+        assert_eq!(rights(&chart), rights(&expected));
+        let arguments = words(&scheduled_pod(&chart)["spec"]["containers"][0]["args"]);
+        assert_eq!(manifests(&arguments[1..].join(" ")), expected);
+    }
+}
+
+#[test]
+fn values_for_the_pod_reach_every_job_and_pass_strict_validation() {
+    let app = bare();
+    let digest = format!("sha256:{}", "a".repeat(64));
+    let values = json!({
+        "secret": format!("a.{}", "b".repeat(90)), "services": ["a"], "validating": ["a"], "cleanup": true,
+        "global": {"imageRegistry": "mirror.example", "imagePullSecrets": ["one"]},
+        "image": {"registry": "unused.example", "tag": "1.0", "digest": digest, "pullSecrets": ["two"]},
+        "resources": {"limits": {"memory": "99Mi"}},
+        "tolerations": [{"operator": "Exists"}],
+        "affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [{"topologyKey": "zone"}]}},
+        "priorityClassName": "high",
+        "labels": {"team": "no"}, "annotations": {"note": "a: b\n---\nc"}, "podAnnotations": {"d": "e"},
+        "networkPolicy": {"enabled": true},
+    });
+    let objects = render(&app.name, &values).unwrap();
+    assert_server_takes(&app, &objects);
+    for metadata in objects.iter().map(|object| &object["metadata"]) {
+        assert_eq!(
+            (&metadata["labels"]["team"], &metadata["annotations"]["note"]),
+            (&json!("no"), &values["annotations"]["note"])
+        );
+    }
+    assert_eq!(of_kind(&objects, "NetworkPolicy").count(), 3);
+
+    let jobs = of_kind(&objects, "Job").map(|job| &job["spec"]);
+    let jobs: Vec<_> = jobs.chain(of_kind(&objects, "CronJob").map(|it| &it["spec"]["jobTemplate"]["spec"])).collect();
+    assert_eq!(jobs.len(), 4);
+    for job in jobs {
+        let (metadata, pod) = (&job["template"]["metadata"], &job["template"]["spec"]);
+        assert_eq!(job["activeDeadlineSeconds"], 270);
+        assert_eq!(
+            (&metadata["labels"]["sidecar.istio.io/inject"], &metadata["annotations"]["d"]),
+            (&json!("false"), &json!("e"))
+        );
+        assert_eq!(pod["containers"][0]["image"], format!("mirror.example/hookcert:1.0@{digest}"));
+        assert_eq!(pod["containers"][0]["resources"]["limits"]["memory"], "99Mi");
+        assert_eq!(pod["imagePullSecrets"], json!([{"name": "one"}, {"name": "two"}]));
+        ["tolerations", "affinity", "priorityClassName"].iter().for_each(|field| assert_eq!(pod[field], values[field]));
+    }
+}
+
+#[test]
+fn bad_values_are_refused_by_name() {
+    for (values, text) in [
+        (json!({}), "set `secret`"),
+        (json!({"secret": "a", "validating": ["a"]}), "set `services` or `hosts`"),
+        (json!({"secret": "a", "services": "a"}), "services"),
+        (json!({"secret": "a", "services": ["a"], "mode": "hook"}), "mode"),
+        (json!({"secret": "a", "services": ["a"], "validity": "90"}), "validity"),
+        (json!({"secret": "a", "services": ["a"], "validatin": ["a"]}), "validatin"),
+        (json!({"secret": "a", "services": ["a"], "probe": true}), "needs a target"),
+        (with(json!({"serviceAccount": {"create": false}})), "set `serviceAccount.name`"),
+        (with(json!({"cronJob": {"holdSeconds": 120}})), "less than `timeoutSeconds`"),
+        (with(json!({"injectOnly": true, "clientAuth": true})), "never writes the Secret"),
+    ] {
+        assert!(render("shop", &values).unwrap_err().contains(text), "{values}");
+    }
+}
+
+#[test]
+fn a_parent_includes_the_template_once_for_each_server() {
+    let chart = parent();
+    let second = r#"{{ include "hookcert.resources" (dict "chart" .Subcharts.hookcert "secret" "second" "hosts" (list "a.example")
+        "cleanup" false "cronJob" (dict "enabled" false) "mode" "job") }}"#;
+    std::fs::write(chart.path().join("templates/second.yaml"), second).unwrap();
+    let objects = template(chart.path(), "shop", &json!({})).unwrap();
+    let names =
+        |kind| of_kind(&objects, kind).map(|it| it["metadata"]["name"].as_str().unwrap()).collect::<BTreeSet<_>>();
+    let [first, cleanup, post, pre] =
+        ["", "-cleanup", "-post", "-pre"].map(|end| format!("parent-shop-tls-hookcert{end}"));
+    assert_eq!(names("Job"), [&*cleanup, &post, &pre, "second-hookcert-1"].into());
+    assert_eq!(names("CronJob"), [&*first].into());
+
+    // No schema sees these arguments.
+    for (bad, text) in [(r#""restart" (list "sts/a")"#, "not \"sts/a\""), (r#""secrets" "a""#, "no value named")] {
+        std::fs::write(chart.path().join("templates/second.yaml"), second.replace(r#""cleanup" false"#, bad)).unwrap();
+        assert!(template(chart.path(), "shop", &json!({})).unwrap_err().contains(text));
+    }
+}
+
+#[test]
+fn no_shape_of_global_stops_the_render() {
+    let chart = parent();
+    for (secrets, names) in [
+        (json!(""), &[][..]),
+        (json!("a, b"), &["a", "b"]),
+        (json!([{"name": "a"}, "b", null, 7]), &["a", "b"]),
+        (json!({"name": "a"}), &["a"]),
+        (json!({"enabled": true}), &[]),
+        (json!(false), &[]),
+        (json!(null), &[]),
+    ] {
+        let values = json!({"global": {"imagePullSecrets": secrets, "imageRegistry": {"url": 7}, "other": [1]}});
+        let objects = template(chart.path(), "shop", &values).unwrap();
+        let pod = &scheduled_pod(&objects)["spec"];
+        let expected = (!names.is_empty()).then(|| names.iter().map(|name| json!({"name": name})).collect::<Value>());
+        assert_eq!(
+            (&pod["imagePullSecrets"], &pod["containers"][0]["image"]),
+            (&json!(expected), &json!("hookcert:0.1.0"))
+        );
+    }
+}
+
+#[test]
+fn the_namespace_can_be_overridden() {
+    let values = with(json!({"cleanup": true, "networkPolicy": {"enabled": true}}));
+    let mut overridden = values.clone();
+    overridden["namespaceOverride"] = json!("other");
+    assert_eq!(render("shop", &overridden), render("other", &values));
+}
+
+#[test]
+fn the_account_and_the_rights_may_be_someone_elses() {
+    let accounts = |values: Value| {
+        let objects = render("shop", &with(values)).unwrap();
+        let set =
+            |values: Vec<&Value>| values.into_iter().map(|it| it.as_str().unwrap().to_owned()).collect::<BTreeSet<_>>();
+        let made = set(of_kind(&objects, "ServiceAccount").map(|it| &it["metadata"]["name"]).collect());
+        let used = set(pods(&objects).into_iter().map(|pod| &pod["serviceAccountName"]).collect());
+        (json!([made, used, set(objects.iter().filter_map(|it| it.pointer("/subjects/0/name")).collect())]), objects)
+    };
+    let (names, objects) =
+        accounts(json!({"cleanup": true, "serviceAccount": {"name": "a", "annotations": {"b": "c"}}}));
+    assert_eq!(names, json!(vec![["a", "a-cleanup", "a-hook"]; 3]));
+    assert!(objects.iter().all(|it| (it["metadata"]["annotations"]["b"] == "c") == (it["kind"] == "ServiceAccount")));
+    let theirs = json!({"create": false, "name": "a"});
+    assert_eq!(accounts(json!({"cleanup": true, "serviceAccount": theirs})).0, json!([[], ["a"], ["a"]]));
+    let (_, objects) = accounts(json!({"serviceAccount": theirs, "rbac": {"create": false}}));
+    assert!(
+        objects
+            .iter()
+            .chain(&manifests("--service a --service-account a --no-rbac"))
+            .all(|it| it["apiVersion"] == "batch/v1")
+    );
+}
+
+#[test]
+fn the_pods_of_the_chart_and_of_manifests_get_their_token_and_their_network_alike() {
+    let app = bare();
+    let values = json!({
+        "automountServiceAccountToken": false, "hostNetwork": true, "dnsPolicy": "Default", "env": [{"name": "A", "value": "b"}],
+        "image": {"pullSecrets": ["c"]}, "cronJob": {"holdSeconds": 90},
+    });
+    let objects = render(&app.name, &with(values)).unwrap();
+    assert_server_takes(&app, &objects);
+    let printed = manifests(
+        "--service a --projected-token --host-network --dns-policy Default --env A=b --pull-secret c --cron-hold 90s",
+    );
+    let expected = &scheduled_pod(&printed)["spec"];
+    for field in [
+        "automountServiceAccountToken",
+        "volumes",
+        "hostNetwork",
+        "dnsPolicy",
+        "imagePullSecrets",
+        "containers/0/env",
+        "containers/0/volumeMounts",
+    ] {
+        let at = format!("/{field}");
+        assert!(pods(&objects).iter().all(|pod| pod.pointer(&at) == Some(expected.pointer(&at).unwrap())), "{field}");
+    }
+    for objects in [objects, printed] {
+        assert!(arguments_of(of_kind(&objects, "CronJob").next().unwrap()).ends_with(" --hold=90s"));
+    }
+}
+
+#[test]
+fn the_default_schedule_and_a_long_name_are_those_of_manifests() {
+    let cron_job = |objects: &[Value]| of_kind(objects, "CronJob").next().unwrap().clone();
+    for (key, flag, value) in [
+        ("validity", "validity", "30m"),
+        ("caValidity", "ca-validity", "2h59m"),
+        ("renewBefore", "renew-before", "3min"),
+    ] {
+        let [chart, printed] =
+            [render("shop", &with(json!({key: value}))).unwrap(), manifests(&format!("--service a --{flag} {value}"))];
+        assert_eq!(cron_job(&chart)["spec"]["schedule"], cron_job(&printed)["spec"]["schedule"]);
+    }
+    let long = format!("a.{}", "b".repeat(60));
+    let [chart, printed] =
+        [render("shop", &with(json!({"name": long}))).unwrap(), manifests(&format!("--service a --name {long}"))];
+    assert_eq!(cron_job(&chart)["metadata"]["name"], cron_job(&printed)["metadata"]["name"]);
+    // Clusters hold this name, so it must never change.
+    assert_eq!(cron_job(&chart)["metadata"]["name"], format!("a-{}-3327292d", "b".repeat(41)));
+}
+
+#[test]
+fn the_releases_instance_label_is_not_copied_to_the_secrets() {
+    let labels = json!({"app.kubernetes.io/instance": "parent", "team": "a"});
+    let objects = render("shop", &with(json!({"secretLabels": labels}))).unwrap();
+    assert!(
+        of_kind(&objects, "Job")
+            .map(arguments_of)
+            .all(|line| line.contains("--label=team=a") && !line.contains("instance"))
+    );
+}

@@ -1,0 +1,151 @@
+//! The chart and the printed manifests under a real Argo CD.
+
+use std::path::Path;
+use std::process::Command;
+use std::sync::Once;
+
+use harness::objects::object;
+use harness::tools::{self, HELM_3};
+use harness::{eventually, until};
+use serde_json::{Value, json};
+
+use crate::helm::Release;
+use crate::images::{HOOKCERT, NEWER};
+use crate::site::Site;
+
+/// Starts Argo CD's repo server and application controller beside the node, once.
+fn start(site: &Site) {
+    static STARTED: Once = Once::new();
+    STARTED.call_once(|| {
+        let programs = tools::install("argocd-3.4.3", &["argocd-cli=3.4.3", "redis-server"]);
+        let helm = tools::helm(HELM_3);
+        let folders = [&programs, helm.parent().unwrap(), site.node.kubectl.parent().unwrap(), Path::new("/usr/bin")];
+        let mut script = site.node.command(tools::repository().join("tests/node/start-argocd"));
+        site.node.serve("argocd", script.env("PATH", std::env::join_paths(folders).unwrap()));
+        until("Argo CD", || std::fs::read_to_string(site.node.folder.join("argocd.log")).unwrap().contains("ready"));
+    });
+}
+
+/// An Application that is named like its site, and follows a folder.
+struct Application<'a>(&'a Site);
+
+impl<'a> Application<'a> {
+    fn new(site: &'a Site, folder: &Path, mut spec: Value) -> Self {
+        start(site);
+        for line in [
+            "init --quiet",
+            "add --force .",
+            "-c user.name=test -c user.email=test@example.com commit --quiet --message test",
+        ] {
+            tools::run(
+                Command::new("git").env_clear().env("PATH", "/usr/bin").current_dir(folder).args(line.split(' ')),
+            );
+        }
+        (spec["source"]["repoURL"], spec["source"]["path"]) =
+            (json!(format!("file://{}", folder.display())), json!("."));
+        spec["destination"] = json!({"server": "https://kubernetes.default.svc", "namespace": site.name});
+        spec["project"] = json!("default");
+        let application =
+            object("argoproj.io/v1alpha1", "Application", Some("argocd"), &site.name, json!({"spec": spec}));
+        site.node.run(&site.node.kubectl, "create -f -", &application.to_string()).unwrap();
+        Self(site)
+    }
+
+    fn kubectl(&self, verb: &str, rest: &str) -> String {
+        let line = format!("{verb} -n argocd application/{} {rest}", self.0.name);
+        self.0.node.run(&self.0.node.kubectl, &line, "").unwrap().0
+    }
+
+    fn sync(&self) {
+        let patch = json!({"operation": {"sync": {"syncStrategy": {"hook": {}}}}, "status": {"operationState": null}});
+        self.kubectl("patch", &format!("--type merge -p {patch}"));
+        self.await_rest();
+    }
+
+    /// Until the last sync has succeeded, and nothing calls for another.
+    fn await_rest(&self) {
+        eventually("the Application to settle", || {
+            let status = serde_json::from_str::<Value>(&self.kubectl("get", "-o json")).unwrap()["status"].take();
+            let state =
+                json!([status["operationState"]["phase"], status["sync"]["status"], status["health"]["status"]]);
+            let details = || format!("{state} {} {}", status["operationState"]["message"], status["conditions"]);
+            (state == json!(["Succeeded", "Synced", "Healthy"])).then_some(()).ok_or_else(details)
+        });
+    }
+}
+
+fn with_values(values: Value) -> Value {
+    json!({"source": {"helm": {"valuesObject": {"hookcert": values}}}})
+}
+
+#[test]
+fn an_application_that_is_deleted_without_cascading_keeps_its_secrets() {
+    let release = Release::new("argo-hooks", HELM_3);
+    let site = &release.site;
+    let application = Application::new(site, &release.chart, with_values(json!({"cleanup": true})));
+    application.sync();
+    site.await_admission("argo-hooks-shop");
+    let leaf = site.leaf("argo-hooks-shop-tls");
+    assert!(application.kubectl("get", "-o jsonpath={.metadata.finalizers}").contains("post-delete"));
+    application.kubectl("delete", "--timeout 3m");
+    assert!(site.kubectl("get events --field-selector reason=Completed").contains("hookcert-cleanup"));
+    assert_eq!((site.leaf("argo-hooks-shop-tls"), site.request()), (leaf, Ok(())));
+}
+
+#[test]
+fn a_job_syncs_again_with_a_new_image() {
+    let release = Release::new("argo-job", HELM_3);
+    let application =
+        Application::new(&release.site, &release.chart, with_values(json!({"mode": "job", "cleanup": false})));
+    application.sync();
+    let patch = json!({"spec": with_values(json!({"image": {"tag": "newer"}}))});
+    application.kubectl("patch", &format!("--type merge -p {patch}"));
+    application.sync();
+    assert_eq!(
+        release.site.get("job/argo-job-shop-tls-hookcert-1")["spec"]["template"]["spec"]["containers"][0]["image"],
+        NEWER
+    );
+    release.site.await_admission("argo-job-shop");
+    application.kubectl("delete", "");
+}
+
+#[test]
+fn self_heal_keeps_an_ignored_placeholder_out_and_a_holding_cron_job_refills_what_it_recreates() {
+    let (site, folder) = (Site::new("argo-heal"), tempfile::tempdir().unwrap());
+    let app = site
+        .read("examples/bundle/app.yaml")
+        .replace("    clientConfig:\n", "    clientConfig:\n      caBundle: Cg==\n");
+    let app = app.replace(
+        "kind: Deployment\nmetadata:\n",
+        "kind: Deployment\nmetadata:\n  annotations: {argocd.argoproj.io/sync-wave: '0'}\n",
+    );
+    let ours =
+        site.hookcert(&format!("manifests -f - --image {HOOKCERT} --hold 1s --cron-hold 90s --schedule @yearly"), &app);
+    std::fs::write(folder.path().join("all.yaml"), app + &ours).unwrap();
+    let ignored = json!({
+        "group": "admissionregistration.k8s.io",
+        "kind": "ValidatingWebhookConfiguration",
+        "jqPathExpressions": [".webhooks[]?.clientConfig.caBundle"],
+    });
+    let policy = json!({"automated": {"selfHeal": true}, "syncOptions": ["RespectIgnoreDifferences=true"]});
+    let application =
+        Application::new(&site, folder.path(), json!({"ignoreDifferences": [ignored], "syncPolicy": policy}));
+    application.await_rest();
+    site.await_admission("argo-heal");
+
+    let configuration = "validatingwebhookconfiguration/argo-heal";
+    site.under_requests(|| {
+        let drift = json!([{"op": "add", "path": "/webhooks/0/sideEffects", "value": "NoneOnDryRun"}]);
+        site.kubectl(&format!("patch {configuration} --type json -p {drift}"));
+        until("self-heal", || site.get(configuration)["webhooks"][0]["sideEffects"] == "None");
+        application.await_rest();
+    });
+
+    site.kubectl("create job holding --from cronjob/webhook-tls-hookcert");
+    site.kubectl("wait job/holding --for jsonpath={.status.ready}=1 --timeout 3m");
+    site.kubectl(&format!("delete {configuration}"));
+    until("self-heal", || site.try_kubectl(&format!("get {configuration}"), "").is_ok());
+    site.measure_outage("a recreated configuration", || site.await_admission("argo-heal"));
+    assert!(site.kubectl("logs job/holding").contains("repaired ValidatingWebhookConfiguration"));
+    application.kubectl("delete", "");
+}

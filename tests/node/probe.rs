@@ -1,0 +1,67 @@
+//! `scan --probe` from outside the pod network.
+
+use std::net::TcpListener;
+use std::os::fd::OwnedFd;
+use std::process::Command;
+
+use harness::certs::{DAY, Draft};
+use harness::objects;
+use serde_json::Value;
+
+use crate::site::Site;
+
+/// A kubeconfig for this machine's own network, which leads to the API server and to nothing else of the cluster.
+fn from_outside(site: &Site) -> tempfile::NamedTempFile {
+    let (listener, node) = (TcpListener::bind("127.0.0.1:0").unwrap(), site.node);
+    let cluster = format!("server: https://{}\n    tls-server-name: kubernetes", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for tcp in listener.incoming().flatten().map(OwnedFd::from) {
+            let mut bridge = node.command("/bin/busybox");
+            bridge.args(["nc", "10.96.0.1", "443"]).stdin(tcp.try_clone().unwrap()).stdout(tcp);
+            std::thread::spawn(move || bridge.status());
+        }
+    });
+    let file = tempfile::NamedTempFile::new_in(&node.folder).unwrap();
+    let inside = std::fs::read_to_string(node.folder.join("kubeconfig")).unwrap();
+    std::fs::write(&file, inside.replace("server: https://10.96.0.1", &cluster)).unwrap();
+    file
+}
+
+#[test]
+fn a_port_forward_finds_a_pod_that_serves_an_expired_leaf_from_memory() {
+    let (site, ca) = (Site::new("memory"), Draft::ca("theirs").self_signed());
+    let expired = Draft::leaf("webhook.memory.svc").with(|it| it.life = (-2 * DAY, -DAY)).signed_by(&ca).pair();
+    let data = [("tls.crt", &*expired.cert), ("tls.key", &expired.key), ("ca.crt", &ca.pem())];
+    site.apply("", &objects::secret("memory", "webhook-tls", "Opaque", &data).to_string()).unwrap();
+    let app = site.read("examples/bundle/app.yaml");
+    site.apply(
+        "",
+        &app.replace("          readinessProbe:", "          args: [--no-reload]\n          readinessProbe:"),
+    )
+    .unwrap();
+    site.kubectl("rollout status deployment/webhook --timeout 3m");
+    site.hookcert("ensure --secret webhook-tls --validating memory", "");
+
+    let kubeconfig = from_outside(&site);
+    let scan = |flags: &[&str]| {
+        let mut command = Command::new(&site.node.hookcert);
+        command
+            .env_clear()
+            .env("KUBECONFIG", kubeconfig.path())
+            .args(["scan", "-n", "memory", "-o", "json"])
+            .args(flags);
+        let output = command.output().unwrap();
+        (output.status.code(), serde_json::from_slice::<Value>(&output.stdout).unwrap()["servers"][0].take())
+    };
+    assert_eq!(scan(&[]).1["status"], "ok");
+    let (code, server) = scan(&["--probe"]);
+    assert!(
+        code == Some(3) && server["reason"] == "Expired" && server["message"].as_str().unwrap().contains("Pod memory/"),
+        "{server}"
+    );
+    harness::until("the API server to agree", || site.request().is_err_and(|error| error.contains("expired")));
+
+    site.kubectl("delete pods --all");
+    site.await_admission("memory");
+    assert_eq!(scan(&["--probe"]).1["status"], "ok");
+}
