@@ -7,9 +7,11 @@ permissions:
   contents: read
 env:
   REGISTRY: ${{ vars.REGISTRY }}
-  REGISTRY_USER: ${{ secrets.REGISTRY_USER }}
 jobs:
+  test:
+    uses: ./.github/workflows/test.yaml
   image:
+    needs: test
     strategy:
       matrix:
         include:
@@ -17,11 +19,12 @@ jobs:
           - {arch: arm64, runner: ubuntu-24.04-arm}
     runs-on: ${{ matrix.runner }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@11bd71901bbe5b1630ceea73d27597364c9af683 # v4.2.2
         with: {persist-credentials: false}
       - name: Build, try and push
         env:
           ARCH: ${{ matrix.arch }}
+          REGISTRY_USER: ${{ secrets.REGISTRY_USER }}
           REGISTRY_TOKEN: ${{ secrets.REGISTRY_TOKEN }}
         run: |
           version=${GITHUB_REF_NAME#v}
@@ -33,19 +36,55 @@ jobs:
   publish:
     needs: image
     runs-on: ubuntu-24.04
+    permissions:
+      contents: write # the release
+      id-token: write # keyless signatures
+      attestations: write
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@11bd71901bbe5b1630ceea73d27597364c9af683 # v4.2.2
         with: {persist-credentials: false}
-      - uses: azure/setup-helm@v4
-      - name: Join the images, and push the chart
+      - name: Install the tools
+        run: |
+          conda create --yes --override-channels --channel conda-forge --prefix "$RUNNER_TEMP/tools" \
+            cosign=3.0.4 kubernetes-helm=4.2.0 syft=1.44.0
+          echo "$RUNNER_TEMP/tools/bin" >>"$GITHUB_PATH"
+      - name: Join the images, push the chart, and sign both
+        id: push
         env:
+          REGISTRY_USER: ${{ secrets.REGISTRY_USER }}
           REGISTRY_TOKEN: ${{ secrets.REGISTRY_TOKEN }}
         run: |
           version=${GITHUB_REF_NAME#v}
           image=$REGISTRY/hookcert:$version
           docker login "${REGISTRY%%/*}" --username "$REGISTRY_USER" --password-stdin <<<"$REGISTRY_TOKEN"
-          docker buildx imagetools create --tag "$image" "$image-amd64" "$image-arm64"
-          sed -i "s|^  registry: \"\"|  registry: \"$REGISTRY\"|" manifests/helm/hookcert/values.yaml
-          helm package manifests/helm/hookcert --version "$version" --app-version "$version"
           helm registry login "${REGISTRY%%/*}" --username "$REGISTRY_USER" --password-stdin <<<"$REGISTRY_TOKEN"
-          helm push "hookcert-$version.tgz" "oci://$REGISTRY/charts"
+          docker buildx imagetools create --tag "$image" "$image-amd64" "$image-arm64"
+          digest=$(docker buildx imagetools inspect "$image" --format '{{json .Manifest}}' | jq --raw-output .digest)
+          echo "digest=$digest" >>"$GITHUB_OUTPUT"
+          sed -i "s|^  registry: \"\"|  registry: \"$REGISTRY\"|" manifests/helm/hookcert/values.yaml
+          helm package manifests/helm/hookcert --version "$version" --app-version "$version" --destination dist
+          helm push "dist/hookcert-$version.tgz" "oci://$REGISTRY/charts"
+          cosign sign --yes "$REGISTRY/hookcert@$digest"
+          cosign sign --yes "$REGISTRY/charts/hookcert:$version"
+      - name: Gather the binaries, an SBOM, checksums and their signature
+        run: |
+          for arch in amd64 arm64; do
+            container=$(docker create --platform "linux/$arch" "$REGISTRY/hookcert:${GITHUB_REF_NAME#v}-$arch")
+            docker cp "$container:/hookcert" "dist/hookcert-linux-$arch"
+          done
+          syft scan file:Cargo.lock --output spdx-json=dist/hookcert.spdx.json
+          cd dist
+          sha256sum hookcert* >SHA256SUMS
+          cosign sign-blob --yes --bundle SHA256SUMS.sigstore.json SHA256SUMS
+      - uses: actions/attest-build-provenance@e8998f949152b193b063cb0ec769d69d929409be # v2.4.0
+        with:
+          subject-checksums: dist/SHA256SUMS
+      - uses: actions/attest-build-provenance@e8998f949152b193b063cb0ec769d69d929409be # v2.4.0
+        with:
+          subject-name: ${{ vars.REGISTRY }}/hookcert
+          subject-digest: ${{ steps.push.outputs.digest }}
+          push-to-registry: true
+      - name: Make the release
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: gh release create "$GITHUB_REF_NAME" --verify-tag --generate-notes dist/*

@@ -114,13 +114,15 @@ fn perform(access: &Access, job: &dyn Fn(&str) -> Result<Job, Usage>, format: Fo
 }
 
 fn scan(access: &Access, flags: &commands::Scan) -> Result<Exit> {
-    // Only a pod's own identity has a file of roots that is read again.
+    // Only a pod's own identity comes with a file of roots.
     let scan = async |config: kube::Config| {
         let is_in_pod = config.root_cert_file.is_some();
         run::scan(&flags.request(), config, is_in_pod).await
     };
-    let report =
+    let mut report =
         with_cluster(access, scan).unwrap_or_else(|error| ScanReport::default().finish(Some(error), Time::default()));
+    report.access.extend(access.kubeconfig.iter().map(|path| format!("--kubeconfig={}", path.display())));
+    report.access.extend(access.context.iter().map(|name| format!("--context={name}")));
     print(&report.render(flags.output))?;
     report.error.iter().for_each(|error| fail(error));
     Ok(match report.worst() {

@@ -10,7 +10,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ListMeta;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::client;
 use super::clock::Clock;
@@ -161,7 +161,8 @@ impl Api {
         object.filter(|object| object["metadata"]["resourceVersion"] == version).ok_or(ApiError::Conflict)
     }
 
-    /// Retries until the caller's deadline. A write is safe to repeat because it carries a version.
+    /// Retries until the caller's deadline, but an edit only for a while, so that one object does not hold up the
+    /// others. A write is safe to repeat because it carries a version.
     async fn call(
         &self,
         request: Request,
@@ -171,12 +172,15 @@ impl Api {
     ) -> Result<Vec<u8>, ApiError> {
         let mut tries = 0;
         let mut pauses = back_off();
+        let is_edit = matches!(request, Request::Update | Request::JsonPatch | Request::MergePatch);
+        let patience_ends = Instant::now() + self.request_limit;
+        let may_retry = |tries| tries < self.max_tries && !(is_edit && Instant::now() >= patience_ends);
         loop {
             tries += 1;
             let attempt = timeout(self.request_limit, self.attempt(request, at, query, body.clone())).await;
             let silent = || error::unreachable(&self.server, &format!("no answer in {:.0?}", self.request_limit));
             let least = match attempt.unwrap_or_else(|_| Err(silent())) {
-                Err(ApiError::Transient { cause, retry_after }) if tries < self.max_tries => {
+                Err(ApiError::Transient { cause, retry_after }) if may_retry(tries) => {
                     if self.trouble.replace(Some(cause.clone())).as_ref() != Some(&cause) {
                         tracing::warn!("will try again to {} {}: {}", request.name(), plain(at), plain(cause));
                     }

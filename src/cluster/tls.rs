@@ -4,10 +4,14 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::client::verify_server_cert_signed_by_trust_anchor;
 use rustls::crypto::aws_lc_rs::default_provider;
 use rustls::crypto::{verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
-use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, Error, OtherError, SignatureScheme};
+use rustls::server::ParsedCertificate;
+use rustls::{
+    CertificateError, ClientConfig, DigitallySignedStruct, Error, OtherError, RootCertStore, SignatureScheme,
+};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_rustls::TlsConnector;
 
@@ -17,21 +21,29 @@ use crate::pki::{self, Cert, Flaw, Host};
 /// What a server must prove.
 #[derive(Debug)]
 pub enum Verifier {
-    /// A chain to one of these roots that kubectl would accept, with nothing left unchecked, and its key.
+    /// A chain to one of these roots that kubectl would accept, and its key. Where hookcert cannot check all that
+    /// Go would, webpki must accept the chain too.
     ByGo(Vec<Cert>),
     /// For `insecure-skip-tls-verify`, and for a probe, which sends nothing and judges the chain afterwards.
     Nothing,
 }
 
-fn check_chain(roots: &[Cert], leaf: &[u8], rest: &[CertificateDer], name: &ServerName) -> Result<(), Flaw> {
-    let leaf = Cert::parse(leaf.into())?;
-    let rest: Vec<_> = rest.iter().map(|der| Cert::parse(der.to_vec())).collect::<Result<_, _>>()?;
+fn check_chain(roots: &[Cert], der: &CertificateDer, served: &[CertificateDer], name: &ServerName) -> Result<(), Flaw> {
+    let leaf = Cert::parse(der.to_vec())?;
+    let rest: Vec<_> = served.iter().map(|der| Cert::parse(der.to_vec())).collect::<Result<_, _>>()?;
     let host = name.to_str().parse().unwrap_or_else(|_| Host::dns(&name.to_str()));
     match pki::verify(&leaf, &rest, roots, local_time())?.unchecked {
-        Some(what) => Err(Flaw::Malformed(what)),
-        None if leaf.covers(&host) => Ok(()),
-        None => Err(Flaw::MissingName(host)),
+        Some(what) if !webpki_accepts(roots, der, served) => Err(Flaw::Malformed(what)),
+        _ if leaf.covers(&host) => Ok(()),
+        _ => Err(Flaw::MissingName(host)),
     }
+}
+
+fn webpki_accepts(roots: &[Cert], leaf: &CertificateDer, served: &[CertificateDer]) -> bool {
+    let (mut store, algorithms) = (RootCertStore::empty(), default_provider().signature_verification_algorithms.all);
+    store.add_parsable_certificates(roots.iter().map(|root| root.der.clone().into()));
+    let verify = |leaf| verify_server_cert_signed_by_trust_anchor(&leaf, &store, served, UnixTime::now(), algorithms);
+    ParsedCertificate::try_from(leaf).and_then(verify).is_ok()
 }
 
 impl ServerCertVerifier for Verifier {

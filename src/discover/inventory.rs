@@ -1,8 +1,11 @@
 //! The objects of a user's manifests, indexed.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
+use std::hash::Hash;
 
-use crate::objects::{Binding, Body, Namespaced, Object, Resource, Role, Secret, Service, Target, Topic, Workload};
+use crate::objects::{
+    Binding, Body, Certificate, Namespaced, Object, Resource, Role, Secret, Service, Target, Topic, Workload,
+};
 
 /// An object's position among all of the input.
 pub type Place = usize;
@@ -10,12 +13,30 @@ pub type Place = usize;
 /// Everything in the input. An object with no namespace may be in any.
 pub struct Inventory {
     pub objects: Vec<Object>,
-    by_name: HashMap<String, Vec<Place>>,
+    by_name: Index<String>,
     /// Who refers to each name.
-    users: HashMap<(Topic, String), Vec<Place>>,
-    /// The bindings of each account, by its name alone.
-    bindings: HashMap<String, Vec<Place>>,
+    users: Index<(Topic, String)>,
+    /// The bindings of each account.
+    bindings: Index<String>,
     workloads: Vec<Place>,
+}
+
+/// Places by a key, and then by namespace.
+struct Index<K>(HashMap<K, HashMap<String, Vec<Place>>>);
+
+impl<K: Eq + Hash> Index<K> {
+    fn add(&mut self, key: K, namespace: &str, place: Place) {
+        self.0.entry(key).or_default().entry(namespace.into()).or_default().push(place);
+    }
+
+    /// In the input's order. An empty namespace, on either side, fits any.
+    fn get(&self, key: &K, namespace: &str) -> BTreeSet<Place> {
+        let Some(all) = self.0.get(key) else { return BTreeSet::new() };
+        match namespace {
+            "" => all.values().flatten().copied().collect(),
+            _ => [namespace, ""].iter().filter_map(|it| all.get(*it)).flatten().copied().collect(),
+        }
+    }
 }
 
 /// A role, as one binding gives it to an account.
@@ -47,10 +68,11 @@ impl Grant<'_> {
 
 impl Inventory {
     pub fn new(objects: Vec<Object>) -> Self {
-        let (by_name, users, bindings, workloads) = Default::default();
+        let (by_name, users, bindings, workloads) =
+            (Index(HashMap::new()), Index(HashMap::new()), Index(HashMap::new()), Vec::new());
         let mut inventory = Self { objects: Vec::new(), by_name, users, bindings, workloads };
         for (place, object) in objects.iter().enumerate() {
-            inventory.by_name.entry(object.name.clone()).or_default().push(place);
+            inventory.by_name.add(object.name.clone(), &object.namespace, place);
             let mut mentions: Vec<_> = object.mentions.iter().map(|it| (it.topic, &*it.name)).collect();
             match &object.body {
                 Body::Workload(workload) => {
@@ -59,21 +81,35 @@ impl Inventory {
                 }
                 Body::Binding(binding) => {
                     for subject in binding.subjects.iter().filter(|subject| subject.kind == "ServiceAccount") {
-                        inventory.bindings.entry(subject.name.clone()).or_default().push(place);
+                        inventory.bindings.add(subject.name.clone(), &subject.namespace, place);
                     }
                 }
                 _ => {}
             }
             mentions
                 .into_iter()
-                .for_each(|(topic, name)| inventory.users.entry((topic, name.into())).or_default().push(place));
+                .for_each(|(topic, name)| inventory.users.add((topic, name.into()), &object.namespace, place));
         }
         Self { objects, ..inventory }
     }
 
     pub fn find(&self, kind: &str, namespace: &str, name: &str) -> Option<Place> {
-        let is_it = |place: &Place| self.objects[*place].kind == kind && self.objects[*place].may_be_in(namespace);
-        self.by_name.get(name)?.iter().copied().find(is_it)
+        self.copies(kind, namespace, name).next()
+    }
+
+    /// Files that are joined may hold one object several times.
+    pub fn copies(&self, kind: &str, namespace: &str, name: &str) -> impl Iterator<Item = Place> {
+        self.by_name.get(&name.into(), namespace).into_iter().filter(move |&place| self.objects[place].kind == kind)
+    }
+
+    /// The Certificate that has cert-manager fill this Secret.
+    pub fn certificate_of(&self, secret: &Namespaced) -> Option<&Certificate> {
+        self.users_of(Topic::Secret, &secret.namespace, &secret.name).find_map(|place| {
+            match &self.objects[place].body {
+                Body::Certificate(it) if it.spec.secret_name == secret.name => Some(&**it),
+                _ => None,
+            }
+        })
     }
 
     pub fn service(&self, id: &Namespaced) -> Option<(Place, &Service)> {
@@ -101,23 +137,20 @@ impl Inventory {
 
     /// The objects in this namespace that refer to this name.
     pub fn users_of(&self, topic: Topic, namespace: &str, name: &str) -> impl Iterator<Item = Place> {
-        let users = self.users.get(&(topic, name.into())).into_iter().flatten();
-        users.copied().filter(move |&place| self.objects[place].may_be_in(namespace))
+        self.users.get(&(topic, name.into()), namespace).into_iter()
     }
 
     /// What the account of this workload may do.
     pub fn grants(&self, workload: &Workload) -> Vec<Grant<'_>> {
         let (home, account) = (&workload.metadata.namespace, workload.pod.account());
-        let grant = |&place: &Place| {
+        let grant = |place: Place| {
             let Body::Binding(binding) = &self.objects[place].body else { return None };
-            let is_here = |namespace: &String| namespace.is_empty() || home.is_empty() || namespace == home;
-            binding.subjects.iter().find(|subject| subject.name == account && is_here(&subject.namespace))?;
             let role = self.find(&binding.role_ref.kind, &binding.metadata.namespace, &binding.role_ref.name);
             let role = role.and_then(|place| {
                 if let Body::Role(role) = &self.objects[place].body { Some((place, &**role)) } else { None }
             });
             Some(Grant { place, binding, role })
         };
-        self.bindings.get(account).into_iter().flatten().filter_map(grant).collect()
+        self.bindings.get(&account.into(), home).into_iter().filter_map(grant).collect()
     }
 }

@@ -24,11 +24,11 @@ pub fn by_settings(mount: &Mount) -> KeyNames {
 }
 
 fn place_for<'a>(setting: &Setting, keys: &'a mut KeyNames) -> Option<&'a mut Option<String>> {
-    match (setting.is_of_ca(), setting.speaks_of(&["key"])) {
+    match (setting.is_of_ca(), setting.is_of_key()) {
         (true, is_key) => (!is_key).then_some(&mut keys.ca),
         _ if setting.speaks_of(&OTHER_USES) => None,
         (false, true) => Some(&mut keys.key),
-        (false, false) => setting.speaks_of(&TLS).then_some(&mut keys.cert),
+        (false, false) => (setting.speaks_of(&TLS) && !setting.speaks_of(&["keystore"])).then_some(&mut keys.cert),
     }
 }
 
@@ -38,7 +38,7 @@ pub fn by_names<'a>(files: impl IntoIterator<Item = (&'a str, &'a str)>) -> KeyN
     let [mut certs, mut keys, mut cas] = [const { Vec::new() }; 3];
     for (file, key) in files {
         let name = Setting { name: file.rsplit('/').next().unwrap_or(file).into(), value: None };
-        let list = match (name.is_of_ca(), name.speaks_of(&["key"])) {
+        let list = match (name.is_of_ca(), name.is_of_key()) {
             (true, true) => continue,
             (true, false) => &mut cas,
             (false, true) => &mut keys,

@@ -102,8 +102,8 @@ fn is_script(input: &Inventory, job: &Workload, server: &Server, secret: &Namesp
         !own_images.contains(&repository(container)) && certgen_settings(container, &secret.namespace).is_none()
     });
     let grants = input.grants(job);
-    let can_write = grants.iter().any(|grant| grant.writes_secret(secret))
-        && grants.iter().any(|grant| server.targets().into_iter().any(|target| grant.writes_target(target)));
+    let writes_secret = grants.iter().any(|grant| grant.writes_secret(secret));
+    let writes_target = grants.iter().any(|grant| server.targets().into_iter().any(|it| grant.writes_target(it)));
 
     // Any Job on the operator's account has those rights, so something else must point to certificates.
     let is_alone = input
@@ -111,17 +111,23 @@ fn is_script(input: &Inventory, job: &Workload, server: &Server, secret: &Namesp
         .all(|place| input.objects[place].workload().is_none_or(Workload::is_job));
     let mut writing = grants.iter().filter(|grant| grant.writes_secret(secret));
     let has_own_role = is_alone && writing.all(|grant| grant.role.is_some_and(|(_, role)| is_certificate_role(role)));
-    is_foreign && can_write && !is_farewell_or_test(job) && (has_own_role || speaks_of_certificates(job, secret))
-}
-
-fn speaks_of_certificates(job: &Workload, secret: &Namespaced) -> bool {
-    let texts = job.pod.all_containers().flat_map(|container| {
-        let mounts = container.volume_mounts.iter().map(|mount| mount.mount_path.clone());
-        let words = container.command.iter().chain(&container.args).chain([&container.image, &container.name]);
-        words.cloned().chain(mounts).chain(container.env.iter().map(ToString::to_string))
+    let containers = || job.pod.all_containers();
+    let names = containers().flat_map(|it| [&it.image, &it.name]).chain([&job.metadata.name]);
+    let is_named = names.map(|name| name.to_ascii_lowercase()).any(|name| TLS.iter().any(|stem| name.contains(stem)));
+    let script = containers().flat_map(|it| {
+        it.command.iter().chain(&it.args).cloned().chain(it.env.iter().map(|variable| variable["value"].to_string()))
     });
-    let mut texts = texts.chain([job.metadata.name.clone()]).map(|text| text.to_ascii_lowercase());
-    texts.any(|text| TLS.iter().chain(&["cabundle", &secret.name]).any(|stem| text.contains(stem)))
+    let script = script.collect::<Vec<_>>().join(" ").to_ascii_lowercase();
+    let says = |words: &[&str]| words.iter().any(|word| script.contains(word));
+    let makes_one = says(&["openssl ", "cfssl", "secret tls"]);
+    let is_for_certificates = match (writes_secret, writes_target) {
+        (true, true) => has_own_role || is_named || makes_one || says(&["cabundle", &secret.name]),
+        // The work may be split between two Jobs.
+        (true, false) => makes_one && says(&[&secret.name]),
+        (false, true) => says(&["cabundle"]) && server.targets().iter().any(|target| says(&[&target.id.name])),
+        (false, false) => false,
+    };
+    is_foreign && !is_farewell_or_test(job) && is_for_certificates
 }
 
 /// Whether it lets its holder write, and reaches nothing but Secrets, targets and signing requests.

@@ -13,7 +13,7 @@ mod server;
 mod settings;
 mod site;
 
-pub use inventory::{Inventory, Place};
+pub use inventory::{Grant, Inventory, Place};
 pub use keys::{is_of_ca, keys_of};
 pub use makers::{Method, SERVICE_CA_REQUEST, is_certificate_role};
 pub use mounts::{Evidence, Mount, mounts};

@@ -5,14 +5,14 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use super::settings::{Setting, Settings};
-use crate::objects::{Container, KeyToPath, Service, Workload};
+use crate::objects::{Container, KeyToPath, Service, Source, Workload};
 
 /// Where controller-runtime looks, unless it is told otherwise.
 const DEFAULT_FOLDER: &str = "/tmp/k8s-webhook-server/serving-certs";
 const SERVING: [&str; 4] = ["webhook", "admission", "serving", "conversion"];
 pub const TLS: [&str; 6] = ["cert", "crt", "tls", "ssl", "pem", "pki"];
 /// A server's other uses for a certificate.
-pub const OTHER_USES: [&str; 6] = ["metric", "client", "etcd", "kubelet", "kubeconfig", "prometheus"];
+pub const OTHER_USES: [&str; 8] = ["metric", "client", "etcd", "kubelet", "kubeconfig", "prometheus", "db", "database"];
 
 /// Why a mounted Secret may be the serving one, from weakest to strongest.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -71,6 +71,7 @@ pub struct Mount<'a> {
     pub evidence: Evidence,
     /// The keys that the volume is limited to, if it is.
     pub items: Vec<KeyToPath>,
+    pub is_optional: bool,
     /// Where the serving containers see it, with the `subPath` of each place.
     places: Vec<(&'a str, &'a str)>,
     /// What those containers are told.
@@ -96,6 +97,19 @@ impl Mount<'_> {
     pub fn files(&self) -> Vec<(&str, &str)> {
         let lone = self.places.iter().filter_map(|(path, sub_path)| Some((*path, self.key_of(sub_path)?)));
         lone.chain(self.items.iter().map(|item| (&*item.path, &*item.key))).collect()
+    }
+
+    /// Those of these paths that lead to a file of the volume, each with its key. One may be relative, or start with a variable.
+    pub fn files_among<'p>(&'p self, paths: impl Iterator<Item = &'p str>) -> Vec<(&'p str, &'p str)> {
+        let file = |path: &'p str| {
+            let (parent, file) = path.trim_start_matches("./").rsplit_once('/')?;
+            let is_folder = |(place, _): &(&str, &str)| {
+                let place = place.trim_end_matches('/');
+                place == parent || place.ends_with(&format!("/{parent}")) || parent.starts_with('$')
+            };
+            Some((file, self.key_of(file).filter(|_| self.places.iter().any(is_folder))?))
+        };
+        paths.filter_map(file).collect()
     }
 
     /// The Secret's key behind a file of the volume.
@@ -125,15 +139,16 @@ impl Mount<'_> {
         let (here, elsewhere): (Vec<_>, Vec<_>) = paths.partition(|(_, path)| self.is_at(path));
         let is_own = |it: &Setting| !it.is_of_ca() && !it.speaks_of(&OTHER_USES);
         let is_tls = |it: &Setting, path: &str| it.speaks_of(&TLS) || path.ends_with(".crt") || path.ends_with(".pem");
+        // A server that is told to look elsewhere reads neither the default folder nor a likely name.
+        let looks_elsewhere =
+            |stems| elsewhere.iter().any(|(it, _)| is_own(it) && it.speaks_of(&["cert"]) && it.speaks_of(stems));
         let by_setting = here.iter().filter_map(|(setting, path)| match setting.name.clone() {
             name if !is_own(setting) => Some(Evidence::OtherUse(name)),
             _ if !is_tls(setting, path) => None,
             name if setting.speaks_of(&SERVING) => Some(Evidence::ServingSetting(name)),
+            name if looks_elsewhere(&SERVING) => Some(Evidence::OtherUse(name)),
             name => Some(Evidence::TlsSetting(name)),
         });
-        // A server that is told to look elsewhere reads neither the default folder nor a likely name.
-        let looks_elsewhere =
-            |stems| elsewhere.iter().any(|(it, _)| is_own(it) && it.speaks_of(&["cert"]) && it.speaks_of(stems));
         let by_folder = (self.is_at(DEFAULT_FOLDER) && !looks_elsewhere(&SERVING)).then_some(Evidence::DefaultFolder);
         by_setting.chain(by_folder).max().unwrap_or_else(|| {
             let names = self
@@ -143,7 +158,8 @@ impl Mount<'_> {
                 .chain([volume, self.secret])
                 .collect::<Vec<_>>()
                 .join(" ");
-            let is_likely = TLS.iter().chain(&SERVING).any(|stem| names.to_ascii_lowercase().contains(stem));
+            let names = Setting { name: names, value: None };
+            let is_likely = names.speaks_of(&SERVING) || names.speaks_of(&TLS) && !names.speaks_of(&["ca"]);
             if is_likely && !self.places.is_empty() && !looks_elsewhere(&TLS) { Evidence::Name } else { Evidence::None }
         })
     }
@@ -160,16 +176,17 @@ pub fn mounts<'a>(service: Option<&Service>, ports: &BTreeSet<u16>, workloads: &
         if serving.is_empty() {
             serving.extend(&workload.pod.containers);
         }
-        for (volume, secret, items) in workload.pod.sources("secret") {
+        for Source { volume, name: secret, items, is_optional } in workload.pod.sources("secret") {
             let readers = serving.iter().filter(|it| it.volume_mounts.iter().any(|mount| mount.name == volume));
             let places = serving.iter().flat_map(|it| &it.volume_mounts).filter(|mount| mount.name == volume);
             let mut mount = Mount {
                 places: places.map(|mount| (&*mount.mount_path, &*mount.sub_path)).collect(),
-                settings: readers.flat_map(|it| Settings::of(it, &workload.metadata.namespace).all).collect(),
+                settings: readers.flat_map(|it| Settings::of(it, &workload.metadata.namespace).with_words()).collect(),
                 evidence: Evidence::None,
                 workload,
                 secret,
                 items,
+                is_optional,
             };
             mount.evidence = mount.weigh(volume);
             // Before Kubernetes 1.22, every pod mounts its account's token from a Secret.

@@ -5,7 +5,7 @@ use super::inventory::Inventory;
 use super::makers::{Maker, Method, certgen_settings, is_farewell_or_test};
 use super::server::Server;
 use super::settings::{Setting, Settings};
-use crate::objects::{Namespaced, Workload};
+use crate::objects::{Namespaced, Topic, Workload};
 
 const INJECTS_FROM_SECRET: &str = "cert-manager.io/inject-ca-from-secret";
 
@@ -59,7 +59,11 @@ pub fn rival(
     let shipped = secret.filter(|id| input.secret(id).is_some_and(|(_, secret)| secret.is_blank()));
     let by_objects = (injected.map(|target| format!("{} has the annotation {INJECTS_FROM_SECRET}", target.id)))
         .or(shipped.map(|id| format!("Secret {} is shipped empty, for something to fill", id.name)));
-    by_rights.or(by_objects.filter(|_| !has_maker && !is_turned_off))
+    let users = secret.into_iter().flat_map(|id| input.users_of(Topic::Secret, &id.namespace, &id.name));
+    let filler = users.map(|place| &input.objects[place]).find(|it| it.kind.ends_with("Secret") && it.kind != "Secret");
+    by_rights
+        .or(filler.map(|it| format!("{it} fills the Secret")))
+        .or(by_objects.filter(|_| !has_maker && !is_turned_off))
 }
 
 /// `secret` is given if the workload may write it. `is_involved` says that its switches are about this server.
@@ -72,6 +76,7 @@ fn switch(workload: &Workload, secret: Option<&Namespaced>, is_involved: bool) -
             && is_boolean
             && it.speaks_of(&["cert", "tls"])
             && it.speaks_of(&["rotat", "generat", "selfsign", "signed"])
+            && !it.speaks_of(&["allow", "accept", "insecure", "trust", "client"])
     };
     let names_secret = |it: &&Setting| secret.is_some_and(|secret| it.value.as_ref() == Some(&secret.name));
     let makes_its_own = |it: &&Setting| is_involved && it.speaks_of(&["dynamic"]) && it.speaks_of(&["serving"]);
@@ -84,7 +89,9 @@ fn switch(workload: &Workload, secret: Option<&Namespaced>, is_involved: bool) -
         }
         None => match (settings.iter().find(makes_its_own), settings.iter().find(names_secret)) {
             (Some(it), _) => Switch::On(format!("{it}, by which it makes its own certificate")),
-            (_, Some(it)) if is_involved => Switch::On(format!("{it}, which names the Secret, and may write it")),
+            (_, Some(it)) if is_involved || workload.is_job() => {
+                Switch::On(format!("{it}, which names the Secret, and may write it"))
+            }
             _ => Switch::Unstated,
         },
     }

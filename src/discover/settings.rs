@@ -35,6 +35,12 @@ impl Setting {
         self.speaks_of(&["ca", "cacert", "cafile", "cabundle", "clientca", "root", "trust", "authority"])
     }
 
+    /// Whether it is about a private key. A longer word, such as `keystore`, is not.
+    pub fn is_of_key(&self) -> bool {
+        let ends = ["key", "keyfile", "keypath", "keyname", "keypem"];
+        self.words().iter().any(|word| ends.iter().any(|end| word.ends_with(end)))
+    }
+
     /// As a switch. A bare flag is on.
     pub fn is_on(&self) -> bool {
         self.value
@@ -75,7 +81,8 @@ impl Settings {
             all.push(Setting { name: variable["name"].as_str().unwrap_or_default().into(), value });
         }
         let parts = container.command.iter().chain(&container.args).flat_map(|argument| argument.split_whitespace());
-        let parts: Vec<_> = parts.map(|part| expand(&part.replace(['"', '\''], ""), &all)).collect();
+        let parts: Vec<_> =
+            parts.map(|part| expand(part.replace(['"', '\''], "").trim_end_matches([';', '&', '\\']), &all)).collect();
 
         let (mut parts, mut words) = (parts.into_iter().peekable(), Vec::new());
         while let Some(part) = parts.next() {
@@ -86,6 +93,12 @@ impl Settings {
             }
         }
         Self { all, words }
+    }
+
+    /// All of them, and each word as one more.
+    pub fn with_words(self) -> impl Iterator<Item = Setting> {
+        let words = self.words.into_iter().map(|word| Setting { name: "an argument".into(), value: Some(word) });
+        self.all.into_iter().chain(words)
     }
 
     /// Each value of this flag, in order.

@@ -97,7 +97,8 @@ pub fn survey<'a>(input: &'a Inventory, server: &Server<'a>, hints: &Hints) -> R
     for mount in &mut mounts {
         let secret = Namespaced::new(hints.namespace, mount.secret);
         let named = maker_evidence(input, server, &secret, &workloads).map(Evidence::Maker);
-        let is_something_else = input.secret(&secret).is_some_and(|(_, secret)| holds_something_else(secret));
+        let is_something_else = input.secret(&secret).is_some_and(|(_, secret)| holds_something_else(secret))
+            || mount.evidence < Evidence::DefaultFolder && input.certificate_of(&secret).is_some();
         mount.evidence = match named {
             _ if hints.secret == Some(mount.secret) => Evidence::Flag,
             Some(named) => named.max(mount.evidence.clone()),
@@ -188,9 +189,9 @@ fn maker_evidence(input: &Inventory, server: &Server, secret: &Namespaced, workl
     })
 }
 
-/// A password, say: it has keys, and none looks like a certificate's.
+/// A password or a CA, say: it has keys, and none looks like a leaf's.
 fn holds_something_else(secret: &Secret) -> bool {
-    let is_tls = |key: &str| TLS.iter().any(|stem| key.to_ascii_lowercase().contains(stem));
+    let is_tls = |key: &str| TLS.iter().any(|stem| key.to_ascii_lowercase().contains(stem)) && !keys::is_of_ca(key);
     secret.keys().next().is_some() && !secret.keys().any(is_tls)
 }
 
@@ -203,6 +204,8 @@ fn key_names(
     given: &KeyNames,
 ) -> (KeyNames, &'static str) {
     let mut sources = vec![(given.clone(), "the flags name them")];
+    let usual = KeyNames { cert: Some("tls.crt".into()), key: Some("tls.key".into()), ca: None };
+    sources.extend(input.certificate_of(secret).map(|_| (usual, "the Certificate writes them")));
     sources.extend(mounts.iter().map(|mount| (keys::by_settings(mount), "the server's arguments name them")));
     for maker in makers {
         let flags = |settings: &Settings| {
@@ -220,6 +223,19 @@ fn key_names(
             }
             _ => {}
         }
+    }
+    for mount in mounts {
+        let files = mount
+            .workload
+            .pod
+            .sources("configMap")
+            .filter_map(|it| input.find("ConfigMap", &secret.namespace, it.name));
+        let paths =
+            files.flat_map(|place| &input.objects[place].paths).chain(mount.settings.iter().flat_map(|it| &it.value));
+        sources.push((
+            keys::by_names(mount.files_among(paths.map(String::as_str))),
+            "the server is given files of those names",
+        ));
     }
     sources.extend(mounts.iter().map(|mount| (keys::by_names(mount.files()), "the volume names them")));
     let rendered = input.secret(secret).map(|(_, secret)| keys::by_names(secret.keys().map(|key| (key, key))));

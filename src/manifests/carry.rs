@@ -42,6 +42,13 @@ pub fn install(input: &Inventory, sites: &[Site], request: &Request) -> Result<I
                 && it.value.as_ref().is_some_and(|path| mount.locate(path).is_some())
         });
     }
+    // The old CA's Secret outlives its Certificate, and hookcert never overwrites another's CA.
+    if let CaSource::Own(ca) = &mut spec.ca
+        && ca.name == format!("{}-ca", secret.name)
+        && (input.certificate_of(ca).is_some() || input.secret(ca).is_some_and(|(_, it)| !it.is_blank()))
+    {
+        ca.name = format!("{}-hookcert-ca", secret.name);
+    }
     if spec.ca == CaSource::None {
         (spec.client_auth, spec.labels, spec.annotations) = Default::default();
     }
@@ -69,8 +76,8 @@ fn sharing_services(input: &Inventory, sites: &[Site]) -> Vec<Namespaced> {
         |workload: &&Workload| sites.iter().flat_map(|site| &site.workloads).any(|it| std::ptr::eq(*it, *workload));
     let has_key = |workload: &&Workload| {
         let key = sites[0].keys.or_usual()[1];
-        let mut volumes = workload.pod.sources("secret").filter(|(_, secret, _)| secret == name);
-        volumes.any(|(.., items)| items.is_empty() || items.iter().any(|item| item.key == key))
+        let mut volumes = workload.pod.sources("secret").filter(|it| it.name == name);
+        volumes.any(|it| it.items.is_empty() || it.items.iter().any(|item| item.key == key))
     };
     let users = input.users_of(Topic::Secret, namespace, name).filter_map(|place| input.objects[place].workload());
     let others: Vec<_> = users.filter(|it| !it.is_job() && !is_server(it)).filter(has_key).collect();

@@ -8,7 +8,7 @@ use serde_json::Value;
 use serde_saphyr::options::DuplicateKeyPolicy;
 
 use super::input::{Input, Layout, Piece, flatten};
-use super::yaml::{Document, Field, Reader};
+use super::yaml::{Document, Field, Reader, Slice};
 use crate::discover::Place;
 
 /// A change to one field, given by its JSON pointer. A field that is absent stays so.
@@ -32,8 +32,9 @@ struct Output(String);
 
 impl Output {
     fn push(&mut self, document: &str) {
-        // JSON is YAML, but for surrogate pairs and a few raw characters.
-        let is_odd = |text: &str| ["\\ud", "\\uD"].iter().any(|it| text.contains(it)) || text.contains(is_barred);
+        // JSON is YAML, but for surrogate pairs, escaped slashes and a few raw characters.
+        let is_odd =
+            |text: &str| ["\\ud", "\\uD", "\\/"].iter().any(|it| text.contains(it)) || text.contains(is_barred);
         let json = Some(document).filter(|it| it.trim_start().starts_with('{') && is_odd(it));
         let rewritten = json.and_then(|json| to_yaml(&serde_json::from_str(json).ok()?).ok());
         let document = rewritten.as_deref().unwrap_or(document);
@@ -74,7 +75,10 @@ pub fn render(input: &Input, changes: &Changes) -> Result<String> {
             || format!("{}:{}: cannot edit this document. Write it without aliases or tags", file.name, piece.line);
         for (place, text) in piece.objects.clone().zip(object_texts(&file.text, piece).with_context(cannot)?) {
             match changes.edited.get(&place) {
-                _ if changes.removed.contains(&place) => {}
+                _ if changes.removed.contains(&place) => {
+                    let comments = outer_comments(&text, piece.range.start == 0);
+                    Some(comments).filter(|it| !it.trim().is_empty()).into_iter().for_each(|it| output.push(&it));
+                }
                 Some(edits) => output.push(&edited(&text, edits).with_context(cannot)?),
                 None => output.push(&text),
             }
@@ -89,9 +93,7 @@ fn object_texts(file: &str, piece: &Piece) -> Option<Vec<String>> {
     let text = &file[piece.range.clone()];
     let texts = match &piece.layout {
         Layout::Plain => vec![text.into()],
-        Layout::List(items) => {
-            items.iter().map(|it| format!("{}{}\n", " ".repeat(it.column), file[it.range.clone()].trim_end())).collect()
-        }
+        Layout::List(items) => items.iter().map(|item| item_text(file, item)).collect(),
         Layout::Tangled => {
             let mut texts = Vec::new();
             flatten(whole_value(text)?, &mut |object| texts.extend(to_yaml(&object).ok()));
@@ -99,6 +101,22 @@ fn object_texts(file: &str, piece: &Piece) -> Option<Vec<String>> {
         }
     };
     (texts.len() == piece.objects.len()).then_some(texts)
+}
+
+/// A block scalar's last line ends count, and an empty value ends where its key does.
+fn item_text(file: &str, Slice { range, column }: &Slice) -> String {
+    let text = file[range.clone()].trim_end_matches(' ');
+    let colon = if file[range.end..].trim_start_matches(' ').starts_with(':') { ":" } else { "" };
+    format!("{}{text}{colon}{}", " ".repeat(*column), if text.ends_with('\n') { "" } else { "\n" })
+}
+
+/// The comments of a removed document that are not its own: a file's head, and what leads to the next document.
+fn outer_comments(text: &str, is_first: bool) -> String {
+    let is_comment = |line: &&str| line.starts_with('#') || line.trim().is_empty();
+    let lines: Vec<_> = text.split_inclusive('\n').collect();
+    let head = lines.iter().copied().take_while(is_comment).filter(|_| is_first);
+    let tail = lines.len() - lines.iter().copied().rev().take_while(is_comment).count();
+    head.chain(lines[tail..].iter().copied()).collect()
 }
 
 pub fn to_yaml(object: &Value) -> Result<String> {

@@ -8,6 +8,7 @@ mod convert;
 mod deadlock;
 mod edit;
 mod generate;
+mod groups;
 mod input;
 mod install;
 mod jobs;

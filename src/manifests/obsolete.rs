@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::discover::{Inventory, Method, Place, Settings, Site, is_certificate_role};
+use crate::discover::{Grant, Inventory, Method, Place, Settings, Site, is_certificate_role};
 use crate::objects::{Body, Namespaced, Topic, Workload};
 
 /// The objects to remove, and why some look-alikes stay.
@@ -21,10 +21,14 @@ pub fn obsolete(input: &Inventory, sites: &[&Site]) -> Obsolete {
             .filter(|(_, it)| !matches!(it.method, Method::Hookcert(_) | Method::ServiceCa))
             .map(|(_, it)| it.place),
     );
+    let converted: BTreeSet<_> = sites.iter().flat_map(|site| site.server.target_ids()).collect();
+    let unconverted = input.targets().filter(|(_, it)| !converted.contains(&it.id) && !it.entries.is_empty());
+    let sources = unconverted.flat_map(|(_, target)| target.metadata.annotations.values());
+    let injected = sources.filter_map(|source| Some(source.rsplit_once('/')?.1)).collect();
     for (site, maker) in makers() {
         match maker.method {
             Method::Certgen(job, _) | Method::Script(job) => jobs.push((site, maker.place, job)),
-            Method::Certificate(_) => found.issuers_of(input, maker.place, &site.secret.namespace),
+            Method::Certificate(_) => found.issuers_of(input, &injected, maker.place, &site.secret.namespace),
             _ => {}
         }
     }
@@ -36,6 +40,12 @@ pub fn obsolete(input: &Inventory, sites: &[&Site]) -> Obsolete {
     }
     if makers().any(|(_, maker)| matches!(maker.method, Method::Certificate(_))) {
         found.tests_of_cert_manager(input);
+    }
+    for object in found.places.clone().into_iter().map(|place| &input.objects[place]) {
+        let copies = input.copies(&object.kind, &object.namespace, &object.name);
+        found.places.extend(
+            copies.filter(|&place| !object.name.is_empty() && input.objects[place].namespace == object.namespace),
+        );
     }
     found
 }
@@ -52,7 +62,8 @@ impl Obsolete {
     }
 
     /// A Certificate's Issuer, and upwards the Certificates that were only that Issuer's CA.
-    fn issuers_of(&mut self, input: &Inventory, certificate: Place, namespace: &str) {
+    /// `injected` names those that other targets take their bundle from.
+    fn issuers_of(&mut self, input: &Inventory, injected: &BTreeSet<&str>, certificate: Place, namespace: &str) {
         let Body::Certificate(certificate) = &input.objects[certificate].body else { return };
         let issuer = &certificate.spec.issuer_ref;
         if !matches!(&*issuer.kind, "" | "Issuer") {
@@ -65,18 +76,21 @@ impl Obsolete {
         for secret in input.objects[issuer].mentions.iter().filter(|it| it.topic == Topic::Secret) {
             let users: Vec<_> =
                 input.users_of(Topic::Secret, namespace, &secret.name).filter(|it| !self.places.contains(it)).collect();
-            let is_injected = |name: &str| {
-                let wanted = format!("/{name}");
-                let sources = input.targets().flat_map(|(_, target)| target.metadata.annotations.values());
-                sources.filter(|source| source.ends_with(&wanted)).count()
-            };
             if let [root] = users[..]
                 && input.objects[root].kind == "Certificate"
-                && is_injected(&input.objects[root].name) == 0
+                && !injected.contains(&*input.objects[root].name)
             {
                 self.places.insert(root);
-                self.issuers_of(input, root, namespace);
+                self.issuers_of(input, injected, root, namespace);
             }
+            let clients = users.iter().filter_map(|&place| input.objects[place].workload());
+            self.doubts.extend(clients.map(|client| {
+                format!(
+                    "{client} reads the old CA from Secret {}, and would not trust hookcert's next leaf. Give it ca.crt \
+                     of the serving Secret, or pass --issuer-secret",
+                    secret.name
+                )
+            }));
         }
     }
 
@@ -92,13 +106,20 @@ impl Obsolete {
             let writers = grants.iter().filter(|grant| grant.writes_secret(&site.secret));
             writers.clone().all(|grant| grant.place == place) || writers.clone().all(|grant| grant.place != place)
         };
+        let is_needed_by_job = |grant: &Grant| {
+            grant.writes_secret(&site.secret) || site.server.targets().into_iter().any(|it| grant.writes_target(it))
+        };
+        let is_for_certificates =
+            |grant: &Grant| is_needed_by_job(grant) && grant.role.is_some_and(|(_, role)| is_certificate_role(role));
+        // Another Job, or a workload with no role of its own, may live on these.
+        let has_others = !grants.iter().all(is_for_certificates);
+        let mut survivors = input.users_of(Topic::Account, namespace, account).filter(|it| !self.places.contains(it));
+        let is_spare = survivors.all(|it| has_others && input.objects[it].workload().is_none_or(|it| !it.is_job()));
         for grant in &grants {
-            let is_needed_by_job = grant.writes_secret(&site.secret)
-                || site.server.targets().into_iter().any(|target| grant.writes_target(target));
-            let is_for_certificates = is_needed_by_job && grant.role.is_some_and(|(_, role)| is_certificate_role(role));
-            if grant.binding.subjects.len() == 1 && (is_own || is_for_certificates && is_sole_writer(grant.place)) {
+            let is_jobs = is_own || is_spare && is_for_certificates(grant) && is_sole_writer(grant.place);
+            if grant.binding.subjects.len() == 1 && is_jobs {
                 self.places.insert(grant.place);
-            } else if is_needed_by_job {
+            } else if is_needed_by_job(grant) {
                 let binding = &input.objects[grant.place];
                 self.doubts.insert(format!(
                     "{binding} is kept, since more than {job} may need it. It still lets that account write"

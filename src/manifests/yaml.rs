@@ -232,8 +232,9 @@ fn scalar(text: &str, is_plain: bool) -> Value {
     match text {
         _ if !is_plain => text.into(),
         "" | "~" | "null" | "Null" | "NULL" => Value::Null,
-        "true" | "True" | "TRUE" => true.into(),
-        "false" | "False" | "FALSE" => false.into(),
+        // kubectl reads YAML 1.1.
+        "true" | "True" | "TRUE" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" => true.into(),
+        "false" | "False" | "FALSE" | "no" | "No" | "NO" | "off" | "Off" | "OFF" => false.into(),
         _ => text.parse::<i64>().map_or_else(|_| text.into(), Value::from),
     }
 }

@@ -20,6 +20,8 @@ pub struct Object {
     pub name: String,
     pub body: Body,
     pub mentions: Vec<Mention>,
+    /// The paths of PEM files in a ConfigMap's text.
+    pub paths: Vec<String>,
     /// It has an annotation of Argo CD's.
     pub is_for_argo: bool,
 }
@@ -79,6 +81,18 @@ impl Object {
         if target.is_none() {
             collect_mentions(value, "", &mut mentions);
         }
+        // An ExternalSecret or a SealedSecret, say, fills a Secret of its own name unless it gives another.
+        if kind.ends_with("Secret") && kind != "Secret" {
+            let names =
+                ["/spec/target/name", "/spec/destination/name", "/spec/template/metadata/name", "/metadata/name"];
+            let name = names.iter().find_map(|pointer| value.pointer(pointer));
+            name.into_iter().for_each(|name| collect_mentions(name, "secret", &mut mentions));
+        }
+        let texts = value["data"].as_object().filter(|_| kind == "ConfigMap").into_iter().flatten();
+        let is_gap = |it: char| it.is_whitespace() || "\"'=:,;".contains(it);
+        let words = texts.filter_map(|(_, text)| text.as_str()).flat_map(|text| text.split(is_gap));
+        let paths = words
+            .filter(|it| it.starts_with('/') && [".crt", ".cert", ".key", ".pem"].iter().any(|end| it.ends_with(end)));
         let mut annotations = metadata["annotations"].as_object().into_iter().flatten();
         Some(Self {
             is_for_argo: annotations.any(|(key, _)| key.starts_with("argocd.argoproj.io/")),
@@ -88,6 +102,7 @@ impl Object {
             name: text(&metadata["name"]),
             body: body.unwrap_or(Body::Unreadable), // serde's message may quote a Secret
             mentions,
+            paths: paths.map(String::from).collect(),
         })
     }
 

@@ -1,6 +1,7 @@
 //! cert-manager's Certificate.
 
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use super::metadata::{Labels, Metadata};
 
@@ -21,6 +22,8 @@ pub struct CertificateSpec {
     pub usages: Vec<String>,
     pub issuer_ref: IssuerReference,
     pub secret_template: SecretTemplate,
+    pub keystores: Option<IgnoredAny>,
+    pub additional_output_formats: Option<IgnoredAny>,
 }
 
 /// Who is to sign.

@@ -23,4 +23,4 @@ pub use rbac::{Binding, Role};
 pub use secret::{Issuer, Secret};
 pub use service::{Endpoint, EndpointSlice, Service, ServicePort};
 pub use target::{Admission, Bundle, Entry, INJECTOR_MARKS, Target, TargetReader};
-pub use workload::{Container, KeyToPath, Workload};
+pub use workload::{Container, KeyToPath, Source, Workload};

@@ -109,16 +109,28 @@ impl Pod {
         self.containers.iter().chain(&self.init_containers)
     }
 
-    /// Each `secret` or `configMap` in a volume, projected or not: the volume's name, its own, and its `items`.
-    pub fn sources<'a>(&'a self, kind: &'a str) -> impl Iterator<Item = (&'a str, &'a str, Vec<KeyToPath>)> {
+    /// Each `secret` or `configMap` in a volume, projected or not.
+    pub fn sources<'a>(&'a self, kind: &'a str) -> impl Iterator<Item = Source<'a>> {
         self.volumes.iter().flat_map(move |volume| {
             let projected = volume["projected"]["sources"].as_array().into_iter().flatten();
             projected.chain([volume]).map(move |holder| &holder[kind]).filter_map(|source| {
-                let name = source["secretName"].as_str().or(source["name"].as_str())?;
-                Some((volume["name"].as_str()?, name, Vec::deserialize(&source["items"]).unwrap_or_default()))
+                Some(Source {
+                    volume: volume["name"].as_str()?,
+                    name: source["secretName"].as_str().or(source["name"].as_str())?,
+                    items: Vec::deserialize(&source["items"]).unwrap_or_default(),
+                    is_optional: source["optional"] == true,
+                })
             })
         })
     }
+}
+
+/// A Secret or a ConfigMap in a volume.
+pub struct Source<'a> {
+    pub volume: &'a str,
+    pub name: &'a str,
+    pub items: Vec<KeyToPath>,
+    pub is_optional: bool,
 }
 
 /// A container, or an init container.

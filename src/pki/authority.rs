@@ -69,6 +69,10 @@ impl Authority {
             .try_for_each(|(depth, ca)| check_issuer(ca, depth, depth == self.parents.len(), names, now))
     }
 
+    pub fn limits_email_or_uri(&self) -> bool {
+        self.path().flat_map(|ca| &ca.extensions.constraints).any(|limits| limits.limits_email_or_uri)
+    }
+
     pub fn key_pem(&self) -> Vec<u8> {
         self.key.pkcs8_pem()
     }

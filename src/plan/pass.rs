@@ -18,6 +18,8 @@ pub enum Outcome {
     Blocked,
     /// The object changed since it was read.
     Raced,
+    /// Passing trouble outlasted its tries, and it may or may not have landed.
+    Unanswered,
     TooLarge,
     Failed,
 }

@@ -51,7 +51,7 @@ pub fn plan(spec: &Spec, policy: &Policy, observed: &Observed, baseline: &mut Op
     };
     Plan {
         assessments: assess(&case, &decision, &trust, &repairs, &steps),
-        warnings: warnings(&case, &decision, &trust, &repairs),
+        warnings: warnings(&case, &decision, &trust, &steps),
         leaf: case.leaf().map(|leaf| leaf.cert.clone()),
         entries: diagnosis.selection.entries().cloned().collect(),
         cert_key: diagnosis.serving.keys.cert.clone(),

@@ -7,7 +7,7 @@ use super::finding::Finding;
 use super::restart;
 use super::step::{Action, Content, LeafOrder, Precondition, SecretEdit, Step};
 use super::trust::{Repair, Trust};
-use crate::objects::{Entry, Labels, MANAGED_BY, Namespaced, ObjectId, Secret};
+use crate::objects::{Labels, MANAGED_BY, Namespaced, ObjectId, Secret};
 use crate::pki::{Authority, Profile};
 use crate::spec::{CaSource, OtherManagers};
 
@@ -30,7 +30,8 @@ pub fn sequence(case: &Case, decision: &Decision, trust: &Trust, repairs: &[Repa
             .filter(|_| case.authority().is_some())
             .chain([new_leaf(case, trust, profile, finding)])
             .collect(),
-        (Course::Await, ..) if works => injections().collect(),
+        (Course::Await, ..) if works && is_awaited(case) => injections().collect(),
+        (Course::Await, ..) if works => injections().chain(restarts(case)).collect(),
         _ => Vec::new(),
     }
 }
@@ -52,11 +53,16 @@ fn store(edit: SecretEdit, content: Content, finding: &Finding, precondition: Pr
 
 /// Around a leaf that stays: the bundles, `ca.crt`, the Secrets' metadata and the restarts.
 fn upkeep(case: &Case, trust: &Trust, mut steps: Vec<Step>) -> Vec<Step> {
-    // Pods that load the stored leaf would break an entry that trusts only their present one.
-    let is_awaited = steps.iter().any(|step| step.finding == Finding::StaleBundle);
     let cas = Content::Cas(case.diagnosis.serving.keys.ca.clone(), trust.wanted.clone());
     let mark = |edit| store(edit, Content::Unchanged, &Finding::OtherMetadata, Precondition::None);
     let serving = serving_edit(case);
+    // Servers that share a CA may give one label different values. So a value changes there only as it does here.
+    let ca = ca_edit(case).filter(|_| case.authority().is_some()).map(|mut edit| {
+        let present = case.diagnosis.observed.ca.iter().flat_map(|ca| ca.metadata.labels.keys());
+        present.filter(|key| !serving.labels.contains_key(*key)).for_each(|key| drop(edit.labels.remove(key)));
+        edit
+    });
+    steps.extend(ca.filter(SecretEdit::changes_metadata).map(mark));
     match unrecorded(case, trust) {
         // `ca.crt` loses a retired CA before the bundles do, or a racing run would put it back.
         Some(finding @ Finding::RetiredCa) => {
@@ -64,16 +70,25 @@ fn upkeep(case: &Case, trust: &Trust, mut steps: Vec<Step>) -> Vec<Step> {
             steps.push(store(serving, cas, &finding, Precondition::AllLanded));
         }
         Some(finding) => steps.push(store(serving, cas, &finding, Precondition::None)),
+        // Some clusters ask for more rights of whoever changes an owner, so that never rides on a leaf's write.
         None => {
-            steps.extend(Some(serving).filter(|it| it.changes_metadata() && *case.source != CaSource::None).map(mark))
+            let edit = SecretEdit { disowned: disowned(case), ..serving };
+            steps.extend(Some(edit).filter(|it| it.changes_metadata() && *case.source != CaSource::None).map(mark));
         }
     }
-    steps.extend(ca_edit(case).filter(|edit| edit.changes_metadata() && case.authority().is_some()).map(mark));
-
-    let precondition = if is_awaited { Precondition::AllLanded } else { Precondition::None };
-    let roll = |(object, restart)| step(object, &Finding::NewLeaf, Action::Restart(restart), precondition);
-    steps.extend(restart::needed(case).into_iter().map(roll));
+    steps.extend(restarts(case));
     steps
+}
+
+/// Whether pods that load the stored leaf would break an entry, which trusts only their present one.
+fn is_awaited(Case { diagnosis, .. }: &Case) -> bool {
+    diagnosis.selection.entries().any(|entry| Diagnosis::unfilled(entry).is_none() && !diagnosis.accepts_leaf(entry))
+}
+
+fn restarts(case: &Case) -> impl Iterator<Item = Step> {
+    let precondition = if is_awaited(case) { Precondition::AllLanded } else { Precondition::None };
+    let roll = move |(object, restart)| step(object, &Finding::NewLeaf, Action::Restart(restart), precondition);
+    restart::needed(case).into_iter().map(roll)
 }
 
 /// Why `ca.crt` must be written beside a leaf that stays.
@@ -102,13 +117,7 @@ fn new_leaf(case: &Case, trust: &Trust, profile: &Profile, finding: &Finding) ->
         cas: trust.wanted.clone(),
         replaces: restart::replaces_a_leaf(case),
     };
-    // An entry may accept the stored leaf because it holds that very certificate.
-    let follows = |entry: &Entry, ca: &Authority| {
-        [ca.root(), &ca.cert].iter().any(|cert| entry.bundle.certs.contains(cert))
-            || !case.diagnosis.accepts_leaf(entry)
-    };
-    let changes_nobodys_trust =
-        case.signed_stored() && authority.is_some_and(|ca| selection.entries().all(|entry| follows(entry, ca)));
+    let changes_nobodys_trust = case.changes_nobodys_trust();
     let precondition = match case.leaf() {
         _ if changes_nobodys_trust => Precondition::None,
         None => Precondition::AllLandedOrBlocked,
@@ -126,13 +135,15 @@ fn serving_edit(case: &Case) -> SecretEdit {
     let Diagnosis { spec, serving, .. } = case.diagnosis;
     let mut edit = edit(case, &spec.secret, serving.secret);
     edit.annotations = lacking(&spec.annotations, serving.secret.map(|secret| &secret.metadata.annotations));
-    if case.policy.other_managers == OtherManagers::TakeOver {
-        let owners = serving.secret.iter().flat_map(|secret| &secret.metadata.owners);
-        let certificates =
-            owners.filter(|it| it.kind == "Certificate" && it.api_version.starts_with("cert-manager.io/"));
-        edit.disowned = certificates.map(|owner| owner.uid.clone()).collect();
-    }
     edit
+}
+
+/// The cert-manager Certificates that would take the serving Secret with them.
+fn disowned(case: &Case) -> Vec<String> {
+    let secret = case.diagnosis.serving.secret.filter(|_| case.policy.other_managers == OtherManagers::TakeOver);
+    let owners = secret.into_iter().flat_map(|secret| &secret.metadata.owners);
+    let certificates = owners.filter(|it| it.kind == "Certificate" && it.api_version.starts_with("cert-manager.io/"));
+    certificates.map(|owner| owner.uid.clone()).collect()
 }
 
 fn ca_edit(case: &Case) -> Option<SecretEdit> {

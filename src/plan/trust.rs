@@ -84,9 +84,14 @@ impl<'a> Trust<'a> {
         distinct(trusted.filter(|cert| !wanted.contains(cert) && self.keeps(cert)))
     }
 
-    /// Whether this entry gets no bundle, since one would take the place of the roots that it relies on.
+    /// Whether this entry gets no bundle, since it works without one and would not with one.
     pub fn spares(&self, entry: &Entry) -> bool {
-        !matches!(self.course, Course::Renew(_) | Course::NewCa(_)) && self.case.diagnosis.relies_on_system_roots(entry)
+        let is_unserved = self.case.leaf().is_some_and(|leaf| !leaf.cert.covers(&entry.to.host));
+        match self.course {
+            Course::Renew(_) | Course::NewCa(_) => false,
+            Course::Await if is_unserved => entry.skips_verify || entry.uses_system_roots(),
+            _ => self.case.diagnosis.relies_on_system_roots(entry),
+        }
     }
 
     fn bundle_finding(&self, entry: &Entry) -> Option<Finding> {
@@ -142,7 +147,8 @@ impl<'a> Trust<'a> {
         let mut sets: Vec<_> = in_use.into_iter().chain(anchor).filter(|set| *set != self.wanted).collect();
         sets.dedup();
         let edits = move |set: Vec<Cert>| {
-            let is_broken = |entry: &&&Entry| !entry.uses_system_roots() && !diagnosis.accepts_leaf(entry);
+            let is_broken =
+                |entry: &&&Entry| !entry.uses_system_roots() && !self.spares(entry) && !diagnosis.accepts_leaf(entry);
             let bundle = |entry: &Entry| distinct(set.iter().chain(&*entry.bundle.certs).filter(|it| self.keeps(it)));
             entries.iter().filter(is_broken).map(|entry| EntryEdit::new(entry, Some(bundle(entry)))).collect::<Vec<_>>()
         };

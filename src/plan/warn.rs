@@ -2,21 +2,21 @@
 
 use super::decide::{Case, Course, Decision};
 use super::diagnose::{Diagnosis, Leaf, Selected, Tenant};
-use super::trust::{Repair, Trust};
+use super::step::Step;
+use super::trust::Trust;
 use super::warning::{SecretWarning, Warning};
-use crate::objects::{Issuer, Namespaced};
+use crate::objects::{Issuer, Namespaced, ObjectId};
 use crate::pki::{CLIENT_AUTH, Cert, Host, Profile, check_pair, pem};
 use crate::spec::CaSource;
 
 /// A third of what etcd stores by default.
 const LARGE_TARGET: usize = 500_000;
 
-pub fn warnings(case: &Case, decision: &Decision, trust: &Trust, repairs: &[Repair]) -> Vec<Warning> {
+pub fn warnings(case: &Case, decision: &Decision, trust: &Trust, steps: &[Step]) -> Vec<Warning> {
     let Diagnosis { spec, observed, selection, .. } = case.diagnosis;
     let mut all = Vec::new();
     for selected in selection.targets.iter().filter(|selected| !selected.entries.is_empty()) {
-        let is_written =
-            decision.refusal.is_none() && repairs.iter().any(|it| it.injection.target == selected.target.id);
+        let is_written = steps.iter().any(|step| step.object == ObjectId::target(&selected.target.id));
         of_target(trust, selected, is_written, &mut all);
     }
     let selector = spec.selector.as_ref().filter(|_| observed.targets.is_empty() && !case.policy.waits_for_selector);

@@ -54,7 +54,6 @@ pub enum ScanWarning {
     /// The refusal, with the rule that is missing.
     Forbidden(String),
     SubPath(String, Namespaced),
-    Unchecked(String, &'static str),
 }
 
 impl ScanWarning {
@@ -63,7 +62,6 @@ impl ScanWarning {
             Self::NoMatch(_) => "NoMatch",
             Self::Forbidden(_) => "Forbidden",
             Self::SubPath(..) => "SubPath",
-            Self::Unchecked(..) => "Unchecked",
         }
     }
 }
@@ -78,9 +76,6 @@ impl fmt::Display for ScanWarning {
             Self::SubPath(host, secret) => {
                 write!(f, "{host}: its pods mount Secret {secret} by subPath, which never sees a renewal")
             }
-            Self::Unchecked(host, what) => {
-                write!(f, "{host}: hookcert cannot check {what}, and takes the certificate as good")
-            }
         }
     }
 }
@@ -90,6 +85,10 @@ impl fmt::Display for ScanWarning {
 pub struct ScanReport {
     pub servers: Vec<Verdict>,
     pub error: Option<String>,
+    /// A kind of target could not be listed.
+    pub is_partial: bool,
+    /// The flags that chose the cluster, which a printed command repeats.
+    pub access: Vec<String>,
     now: Time,
     /// Held back, so that no line of the log breaks into the progress.
     pending: Vec<ScanWarning>,
@@ -110,7 +109,8 @@ impl ScanReport {
     }
 
     pub fn worst(&self) -> Health {
-        self.servers.first().map_or(Health::Ok, |server| server.health)
+        let best = if self.is_partial { Health::Unknown } else { Health::Ok };
+        self.servers.first().map_or(best, |server| server.health.min(best))
     }
 
     pub fn render(&self, format: Format) -> String {
@@ -142,8 +142,8 @@ impl ScanReport {
 
     fn table(&self) -> String {
         if self.servers.is_empty() {
-            return if self.error.is_some() { "" } else { "No webhook, conversion or APIService calls a server.\n" }
-                .into();
+            let is_unknown = self.error.is_some() || self.is_partial;
+            return if is_unknown { "" } else { "No webhook, conversion or APIService calls a server.\n" }.into();
         }
         let row = |server: &Verdict| {
             let left =
@@ -159,7 +159,8 @@ impl ScanReport {
         };
         let head = ["SERVER", "STATUS", "ENDS", "MANAGED BY", "WHY"].map(String::from);
         let advice = |server: &Verdict| {
-            let command = command_line(["hookcert".into()].into_iter().chain(server.fix.clone()?));
+            let command =
+                command_line(["hookcert".into()].into_iter().chain(server.fix.clone()?).chain(self.access.clone()));
             Some(format!("\nTo repair {}:\n  {command}\n", plain(&server.host)))
         };
         columns([head].into_iter().chain(self.servers.iter().map(row)))

@@ -31,7 +31,7 @@ impl Session<'_> {
             while let Some((step, result)) = results.next().await {
                 let result = result?;
                 let outcome = outcome_of(&result);
-                if matches!(result, Err(ApiError::Unconfirmed)) {
+                if matches!(result, Err(ApiError::Unconfirmed | ApiError::Transient { .. })) {
                     self.unconfirmed.push(step.clone());
                 }
                 match result {
@@ -65,6 +65,7 @@ fn outcome_of(result: &Result<(), ApiError>) -> Outcome {
         Ok(()) => Outcome::Landed,
         Err(ApiError::Blocked(_)) => Outcome::Blocked,
         Err(ApiError::TooLarge(_)) => Outcome::TooLarge,
+        Err(ApiError::Transient { .. }) => Outcome::Unanswered,
         Err(error) if error.is_race() => Outcome::Raced,
         Err(_) => Outcome::Failed,
     }

@@ -12,7 +12,7 @@ use super::session::{Session, Standing};
 use crate::cluster::{ApiError, back_off};
 use crate::objects::Resource;
 use crate::pki::Span;
-use crate::plan::{Assessment, Finding, Observed, Outcome, Plan, Presence, State, judge_handshake, plan};
+use crate::plan::{Assessment, Finding, Observed, Outcome, Plan, Presence, State, Warning, judge_handshake, plan};
 use crate::text::list;
 
 pub const POLL: Duration = Duration::from_millis(500);
@@ -45,6 +45,9 @@ impl Session<'_> {
                     }
                     Progress { worst: Outcome::Blocked, error: Some(error), .. } => {
                         self.stand(Standing::Stuck(format!("{error:#}")));
+                    }
+                    Progress { worst: Outcome::Unanswered, error: Some(error), .. } => {
+                        self.stand(Standing::Troubled(format!("{error:#}")));
                     }
                     _ if passes > USUAL_PASSES => self.stand(Standing::Stuck(format!(
                         "{} keeps needing a write ({}). It was last written by {}",
@@ -126,6 +129,9 @@ impl Session<'_> {
             next = plan(&job.spec, &job.policy, &observed, &mut self.baseline, api.now());
         }
         next.warnings.iter().for_each(|warning| self.report.warn(warning));
+        if job.expects_targets && next.entries.is_empty() && (job.spec.skip_missing || observed.absent.is_empty()) {
+            self.report.warn(&Warning::NoTarget);
+        }
         let mut objects = std::mem::take(&mut next.assessments);
         if job.spec.probe && next.refusal.is_none() && (next.steps.is_empty() || self.report.dry_run) {
             for to in next.entries.iter().map(|entry| &entry.to).collect::<BTreeSet<_>>() {

@@ -61,11 +61,8 @@ pub async fn run(job: &Job, config: kube::Config) -> Result<Ending> {
 
 fn warnings_of_flags(job: &Job) -> impl Iterator<Item = Warning> {
     let short = job.spec.validity.into_iter().chain(job.spec.ca_validity).filter(|&life| life < Span(60)).min();
-    let no_target = job.expects_targets && !job.spec.names_targets();
     let tracked = TRACKING_LABELS.into_iter().find(|label| job.spec.labels.contains_key(*label));
-    [short.map(Warning::ShortValidity), no_target.then_some(Warning::NoTarget), tracked.map(Warning::TrackingLabel)]
-        .into_iter()
-        .flatten()
+    [short.map(Warning::ShortValidity), tracked.map(Warning::TrackingLabel)].into_iter().flatten()
 }
 
 impl Session<'_> {

@@ -22,6 +22,7 @@ mod order;
 mod partial;
 mod processes;
 mod races;
+mod reasons;
 mod recovery;
 mod reference;
 mod rotation;

@@ -7,10 +7,6 @@ use serde_json::Value;
 
 use crate::support::*;
 
-fn read(path: &str) -> String {
-    std::fs::read_to_string(tools::repository().join(path)).unwrap()
-}
-
 fn row(cells: &[&str]) -> String {
     cells.iter().map(|cell| format!("| {} ", cell.replace('|', "\\|"))).collect::<String>() + "|\n"
 }
@@ -41,6 +37,11 @@ fn flags() -> String {
     let commands = overview.split("Commands:\n").nth(1).unwrap().lines().take_while(|line| !line.is_empty());
     for command in commands.filter_map(|line| line.split_whitespace().next()).filter(|name| *name != "help") {
         let (summary, all) = help(command);
+        if command == "convert" {
+            assert_eq!(all, help("manifests").1);
+            text += &format!("\n### `convert`\n\n{summary}. It takes the flags of `manifests`.\n");
+            continue;
+        }
         text += &format!("\n### `{command}`\n\n{summary}.");
         let is_like_ensure = command != "ensure" && all.iter().any(|row| row.contains("`--secret "));
         if is_like_ensure {
@@ -90,23 +91,15 @@ fn values() -> String {
 
 #[test]
 fn the_flags_and_values_are_current() {
-    let mut current = read("docs/reference.md");
-    for (name, text) in [("flags", flags()), ("values", values())] {
-        let mark = format!("<!-- generated: {name} -->\n");
-        let start = current.find(&mark).unwrap() + mark.len();
+    for (page, text) in [("docs/reference.md", flags()), ("manifests/helm/hookcert/README.md", values())] {
+        let (mut current, mark) = (read(page), "<!-- generated -->\n");
+        let start = current.find(mark).unwrap() + mark.len();
         current.replace_range(start..start + current[start..].find("<!-- end -->").unwrap(), &text);
+        if std::env::var_os("HOOKCERT_UPDATE_DOCS").is_some() {
+            std::fs::write(tools::repository().join(page), &current).unwrap();
+        }
+        assert!(read(page) == current, "{page} is out of date: HOOKCERT_UPDATE_DOCS=1 cargo test reference");
     }
-    if std::env::var_os("HOOKCERT_UPDATE_DOCS").is_some() {
-        std::fs::write(tools::repository().join("docs/reference.md"), &current).unwrap();
-    }
-    assert!(read("docs/reference.md") == current, "out of date: HOOKCERT_UPDATE_DOCS=1 cargo test reference");
-}
-
-/// The text between the bars of one column, in each row of a section's tables.
-fn column(page: &str, heading: &str, index: usize) -> Vec<String> {
-    let page = read(page);
-    let section = page.split(heading).nth(1).unwrap().split("\n## ").next().unwrap();
-    section.lines().filter_map(|line| Some(line.split('|').nth(index)?.trim().into())).collect()
 }
 
 fn fields(prefix: &str, value: &Value) -> Vec<String> {
@@ -114,41 +107,73 @@ fn fields(prefix: &str, value: &Value) -> Vec<String> {
         Value::Array(items) => items.iter().flat_map(|item| fields(&format!("{prefix}[]"), item)).collect(),
         Value::Object(object) => {
             let path = |key| format!("{prefix}.{key}").trim_start_matches('.').to_owned();
-            object
-                .iter()
-                .flat_map(|(key, value)| [vec![format!("`{}`", path(key))], fields(&path(key), value)].concat())
-                .collect()
+            object.iter().flat_map(|(key, value)| [vec![path(key)], fields(&path(key), value)].concat()).collect()
         }
         _ => Vec::new(),
     }
 }
 
 #[test]
-fn every_json_field_and_reason_is_listed() {
-    let cells = |index| column("docs/reference.md", "## The JSON report", index);
-    let listed: BTreeSet<_> = cells(1).into_iter().filter(|cell| cell.starts_with('`')).collect();
-    assert_eq!(listed, fields("", &installed().run("check -o json").json()).into_iter().collect());
+fn every_json_field_is_listed() {
+    let app = crate::scan::with_pod();
+    app.run("ensure").succeeds();
+    for (heading, run) in [
+        ("## The JSON report", app.run("check -o json")),
+        ("## The report of `scan`", app.run_line(&format!("scan -o json {}", app.name))),
+    ] {
+        let printed =
+            fields("", &run.succeeds().json()).into_iter().filter(|it| !it.starts_with("servers[].certificate."));
+        assert_eq!(documented(heading, 1), printed.collect());
+    }
+}
 
-    let codes = |path| {
-        let source = read(path);
-        let function = source.split("fn code(").nth(1).unwrap().split("\n}").next().unwrap();
-        function.split('"').skip(1).step_by(2).map(|code| format!("`{code}`")).collect::<Vec<_>>()
-    };
-    let reasons = cells(2).into_iter().skip_while(|cell| cell != "Reasons").skip(2).collect::<Vec<_>>().join(", ");
-    let known: BTreeSet<_> = ["src/plan/finding.rs", "src/pki/flaw.rs"].into_iter().flat_map(codes).collect();
-    assert_eq!(known, reasons.split(", ").map(String::from).collect());
+/// Every file under `src`, with its long texts joined up again.
+fn source() -> String {
+    let mut command = std::process::Command::new("find");
+    let text =
+        tools::run(command.arg(tools::repository().join("src")).args(["-name", "*.rs", "-exec", "cat", "{}", "+"]));
+    text.split_whitespace().filter(|word| *word != "\\").collect::<Vec<_>>().join(" ")
+}
+
+/// `reasons.rs` shows that each listed reason is real. This shows that no code is unlisted.
+#[test]
+fn every_code_in_the_source_is_listed() {
+    let source = source();
+    let quoted = |text: &str| text.split('"').skip(1).step_by(2).map(String::from).collect::<Vec<_>>();
+    let of_functions = source.split("fn code(").skip(1).flat_map(|rest| quoted(rest.split("} }").next().unwrap()));
+    let of_rules = source.split("code: \"").skip(1).map(|rest| rest.split('"').next().unwrap().to_owned());
+    let listed = &documented("### Reasons", 2) | &documented("### Warning codes", 1);
+    assert_eq!(of_functions.chain(of_rules).collect::<BTreeSet<_>>(), listed);
 }
 
 #[test]
 fn every_text_under_troubleshooting_is_one_that_hookcert_prints() {
-    let folders =
-        ["cluster", "manifests", "plan", "report", "run"].map(|name| tools::repository().join("src").join(name));
-    let files = folders.iter().flat_map(|folder| folder.read_dir().unwrap());
-    let source: String = files.filter_map(|file| std::fs::read_to_string(file.unwrap().path()).ok()).collect();
-    let source = source.split_whitespace().filter(|word| *word != "\\").collect::<Vec<_>>().join(" ");
-    let texts = column("docs/troubleshooting.md", "## From hookcert", 1);
+    let (source, texts) = (source(), column("docs/troubleshooting.md", "## hookcert fails or warns", 1));
     assert!(texts.len() > 20);
     for text in &texts[2..] {
         assert!(source.contains(text.trim_matches(['`', ' '])), "{text}");
+    }
+}
+
+#[test]
+fn every_link_in_the_docs_leads_somewhere() {
+    let pages = tools::repository().join("docs").read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let others = ["README.md", "CONTRIBUTING.md", "SECURITY.md", "manifests/helm/hookcert/README.md"];
+    for page in pages.chain(others.map(|name| tools::repository().join(name))) {
+        let text = std::fs::read_to_string(&page).unwrap();
+        for link in text.split("](").skip(1).map(|rest| rest.split(')').next().unwrap()) {
+            let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+            let file = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            let slug = |line: &str| {
+                line.trim_start_matches(['#', ' ']).to_lowercase().replace(['`', ',', '\''], "").replace(' ', "-")
+            };
+            let has_anchor = || {
+                std::fs::read_to_string(&file)
+                    .unwrap()
+                    .lines()
+                    .any(|line| line.starts_with('#') && slug(line) == anchor)
+            };
+            assert!(file.exists() && (anchor.is_empty() || has_anchor()), "{}: {link}", page.display());
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! Short ways to set the scene.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use harness::certs::{COMMON_NAME, DAY, Draft, Issued, ORGANIZATION, name};
@@ -11,8 +12,11 @@ pub const TLS: &str = "kubernetes.io/tls";
 /// What `Cg==` decodes to.
 pub const PLACEHOLDER: &str = "\n";
 
+/// The program in `HOOKCERT_PROGRAM`, else the one that cargo has just built.
 pub fn hookcert() -> &'static Path {
-    Path::new(env!("CARGO_BIN_EXE_hookcert"))
+    static PROGRAM: LazyLock<PathBuf> =
+        LazyLock::new(|| std::env::var_os("HOOKCERT_PROGRAM").unwrap_or(env!("CARGO_BIN_EXE_hookcert").into()).into());
+    &PROGRAM
 }
 
 /// A namespace, a Service and a server, with no target yet.
@@ -158,4 +162,16 @@ pub fn arguments_of(job: &Value) -> String {
     serde_json::from_value::<Vec<String>>(job["spec"]["template"]["spec"]["containers"][0]["args"].clone())
         .unwrap()
         .join(" ")
+}
+
+/// The text between the bars of one column, in each row of the tables under this heading.
+pub fn column(page: &str, heading: &str, index: usize) -> Vec<String> {
+    let page = read(page);
+    let section = page.split(&format!("{heading}\n")).nth(1).unwrap().split("\n#").next().unwrap();
+    section.lines().filter_map(|line| Some(line.split('|').nth(index)?.trim().into())).collect()
+}
+
+/// The words in backquotes in that column.
+pub fn documented(heading: &str, index: usize) -> std::collections::BTreeSet<String> {
+    column("docs/reference.md", heading, index).join(" ").split('`').skip(1).step_by(2).map(String::from).collect()
 }

@@ -77,11 +77,8 @@ restart: []
 # -- As `--probe`, in every run but the hook before install and upgrade
 probe: false
 
-global:
-  # -- A mirror, which takes the place of `image.registry`
-  imageRegistry: ""
-  # -- Added to `image.pullSecrets`: a list, or names with commas between them
-  imagePullSecrets: []
+# -- The parent's, of any shape. `imageRegistry` takes the place of `image.registry`. `imagePullSecrets`, a list or names with commas between them, adds to `image.pullSecrets`
+global: {}
 image:
   # -- Where you pushed the image
   registry: ""

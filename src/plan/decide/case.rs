@@ -1,6 +1,6 @@
 //! All that a decision rests on.
 
-use crate::objects::Issuer;
+use crate::objects::{Entry, Issuer};
 use crate::pki::{Authority, Cert};
 use crate::plan::diagnose::{Diagnosis, Leaf, stored_ca};
 use crate::spec::{CaSource, OtherManagers, Policy, Rotation};
@@ -60,6 +60,16 @@ impl<'a> Case<'a> {
     pub fn signed_stored(&self) -> bool {
         let stored = self.diagnosis.serving.stored.as_ref();
         self.authority().zip(stored).is_some_and(|(ca, leaf)| leaf.is_issued_by(&ca.cert))
+    }
+
+    /// Whether every entry that accepts the stored leaf would accept the next. One may hold that very certificate.
+    pub fn changes_nobodys_trust(&self) -> bool {
+        let follows = |entry: &Entry, ca: &Authority| {
+            [ca.root(), &ca.cert].iter().any(|cert| entry.bundle.certs.contains(cert))
+                || !self.diagnosis.accepts_leaf(entry)
+        };
+        let all_follow = |ca| self.diagnosis.selection.entries().all(|entry| follows(entry, ca));
+        self.signed_stored() && self.authority().is_some_and(all_follow)
     }
 
     /// Whether the time to renew this leaf has come. Its life ends with the first expiry in its chain.

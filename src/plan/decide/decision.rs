@@ -50,17 +50,28 @@ impl Decision {
 }
 
 pub fn decide(case: &Case) -> Decision {
+    let leaf = case.diagnosis.serving.leaf.as_ref().err().cloned();
+    let stop = |course, refusal| Decision { leaf, refusal: Some(refusal), ..Decision::to(course) };
+    if let Some(refusal) = mismatch(case) {
+        return stop(Course::Abstain, refusal);
+    }
+    let decision = decide_certificates(case);
+    let is_routine = matches!(decision.course, Course::Renew(_))
+        && case.policy.rotation == Rotation::None
+        && case.changes_nobodys_trust();
+    match case.diagnosis.selection.targets.iter().find_map(|it| bad_target(case, it)).or_else(|| bad_issuer(case)) {
+        None => decision,
+        Some(refusal) if is_routine => Decision { refusal: Some(refusal), ..decision },
+        Some(refusal) => stop(Course::Await, refusal),
+    }
+}
+
+/// As if every target could be written.
+fn decide_certificates(case: &Case) -> Decision {
     let Diagnosis { selection, serving, now, .. } = case.diagnosis;
     let unusable = serving.leaf.as_ref().err().cloned();
     let stop = |course, refusal| Decision { leaf: unusable.clone(), refusal, ..Decision::to(course) };
-
-    if let Some(refusal) = mismatch(case) {
-        return stop(Course::Abstain, Some(refusal));
-    }
-    if let Some(refusal) = selection.targets.iter().find_map(|it| bad_target(case, it)).or_else(|| bad_issuer(case)) {
-        return stop(Course::Await, Some(refusal));
-    }
-    let lone_cas = serving.lone_cas().filter(|cas| cas.iter().any(|ca| !ca.is_expired(*now)));
+    let lone_cas = serving.lone_cas(selection).filter(|cas| cas.iter().any(|ca| !ca.is_expired(*now)));
     match (case.policy.without_leaf, lone_cas) {
         (WithoutLeaf::TakeCa | WithoutLeaf::DemandCa, Some(cas)) => return stop(Course::TrustCas(cas), None),
         (WithoutLeaf::DemandCa, None) if serving.stored.is_none() => {

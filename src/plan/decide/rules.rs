@@ -1,7 +1,8 @@
 //! Every reason to replace a leaf or a CA that still works, as two lists that are tried in order.
 //!
 //! To add a reason, add one rule to a list. Its code becomes the report's `reason`, and its text the
-//! `message`. A rule must not hold for the certificate that replaces the old one, or no run would end.
+//! `message`. A rule must not hold for the certificate that replaces the old one, or no run would end:
+//! what that certificate says is in `profile.rs`.
 
 use super::case::Case;
 use crate::pki::{Authority, CLIENT_AUTH, Cert, Span};

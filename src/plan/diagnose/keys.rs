@@ -19,7 +19,7 @@ pub struct KeySet {
 }
 
 impl KeySet {
-    /// By the flags, else a well-known layout that is filled, else the content, else one that was shipped empty.
+    /// By the flags, else a well-known layout that is filled, else the content, else a layout that is half filled or empty.
     pub fn detect(given: &KeyNames, secret: Option<&Secret>, hosts: &BTreeSet<Host>) -> Self {
         let blank = Secret::default();
         let secret = secret.unwrap_or(&blank);
@@ -30,9 +30,17 @@ impl KeySet {
             let layout = LAYOUTS.into_iter().find(|layout| layout[..2].iter().any(|name| is_used(name)));
             layout.filter(|layout| layout.iter().zip(flags).all(|(name, flag)| flag.is_some() || is_free(name)))
         };
-        let by_content = || pair_by_content(given, secret, hosts).map(|(cert, key)| [cert, key, LAYOUTS[0][2]]);
+        let is_filled = |layout: &[&str; 3]| layout[..2].iter().all(|name| secret.has(name));
+        let begun = layout(&|name| secret.has(name));
+        // Beside half a layout, a wrong key or a copy of the pair is no sign of other names.
+        let is_plain = |(cert, key): &(&str, &str)| {
+            let is_pair = leaf_in(secret, cert).is_some_and(|leaf| check_pair(&leaf, secret.get(key)).is_ok());
+            begun.is_none() || is_pair && (cert == key || leaf_in(secret, key).is_none())
+        };
+        let by_content =
+            || pair_by_content(given, secret, hosts).filter(is_plain).map(|(cert, key)| [cert, key, LAYOUTS[0][2]]);
         let [cert, key, ca] =
-            layout(&|name| secret.has(name)).or_else(by_content).or_else(|| layout(&exists)).unwrap_or(LAYOUTS[0]);
+            begun.filter(is_filled).or_else(by_content).or(begun).or_else(|| layout(&exists)).unwrap_or(LAYOUTS[0]);
         let (cert, key) = (given.cert.as_deref().unwrap_or(cert), given.key.as_deref().unwrap_or(key));
 
         let is_spare = |name: &&str| is_free(name) && ![cert, key].contains(name);

@@ -4,7 +4,7 @@ use super::keys::KeySet;
 use super::selection::Selection;
 use super::tenant::{self, Tenant};
 use crate::objects::Secret;
-use crate::pki::{self, Cert, Chain, Flaw, Role, Time, distinct, pem};
+use crate::pki::{self, Cert, CertSign, Chain, Flaw, Role, Time, distinct, pem};
 use crate::plan::finding::Finding;
 use crate::plan::observed::Observed;
 use crate::spec::Spec;
@@ -52,8 +52,15 @@ impl<'a> Serving<'a> {
     }
 
     /// The CAs of a Secret that holds no leaf: nothing, or a CA, stands in the leaf's place.
-    pub fn lone_cas(&self) -> Option<Vec<Cert>> {
-        let is_ca = |cert: &Cert| cert.extensions.role == Role::Ca && cert.extensions.names.is_empty();
+    pub fn lone_cas(&self, selection: &Selection) -> Option<Vec<Cert>> {
+        // `openssl req -x509 -subj /CN=HOST` makes a CA with no names, and means a leaf.
+        let is_servers = |cert: &Cert| {
+            let mut hosts = selection.required.iter().chain(&selection.desired).chain(&selection.aliases);
+            let is_named = hosts.any(|host| cert.subject.split(',').any(|part| part.trim() == format!("CN={host}")));
+            is_named && cert.extensions.cert_sign != CertSign::Allowed
+        };
+        let is_ca =
+            |cert: &Cert| cert.extensions.role == Role::Ca && cert.extensions.names.is_empty() && !is_servers(cert);
         let has_no_leaf = self.stored.as_ref().map_or(!self.secret?.has(&self.keys.cert), is_ca);
         has_no_leaf.then(|| distinct(self.recorded.iter().chain(&self.stored)))
     }

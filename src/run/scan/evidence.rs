@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use crate::cluster::{Api, ApiError};
 use crate::discover::{self, Mount, Server, mounts};
 use crate::objects::{Destination, Namespaced, Service, Workload};
-use crate::plan::{Handshake, Observed, diagnose};
+use crate::plan::{Handshake, Observed, Tenant, diagnose};
 use crate::spec::Spec;
 
 /// The Service, its pods and its endpoints take three of the six.
@@ -40,6 +40,8 @@ pub struct Serving {
     pub spec: Spec,
     pub observed: Observed,
     pub has_sub_path: bool,
+    /// It exists, and only a name speaks for it. So pods that serve well do not serve from it.
+    pub is_guess: bool,
 }
 
 impl Evidence {
@@ -135,8 +137,10 @@ async fn find_secret(api: &Api, server: &Server<'_>, mounts: &[Mount<'_>], evide
         let spec = Spec { secret, services: vec![service.clone()], keys: discover::keys_of(mount), ..Spec::default() };
         let observed =
             Observed { targets: server.targets().into_iter().cloned().collect(), serving, ..Observed::default() };
-        let candidate = Serving { spec, observed, has_sub_path: mount.has_sub_path() };
+        let mut candidate = Serving { spec, observed, has_sub_path: mount.has_sub_path(), is_guess: false };
         let fit = fit(&candidate, server, mount, api);
+        candidate.is_guess =
+            fit == Fit::Possible && mount.evidence <= discover::Evidence::Name && candidate.observed.serving.is_some();
         candidates.push((fit, candidate));
         if fit == Fit::Named {
             break;
@@ -154,13 +158,17 @@ async fn find_secret(api: &Api, server: &Server<'_>, mounts: &[Mount<'_>], evide
 fn fit(Serving { spec, observed, .. }: &Serving, server: &Server, mount: &Mount, api: &Api) -> Fit {
     let diagnosis = diagnose(spec, observed, api.now());
     let (serving, is_likely) = (&diagnosis.serving, mount.evidence > discover::Evidence::None);
+    let trusts_our_ca = diagnosis.selection.trusted().iter().any(|cert| cert.is_our_ca());
     match (&serving.stored, serving.secret) {
         (Some(leaf), _) if leaf.covers(&server.host) => Fit::Named,
         (Some(leaf), _) if diagnosis.selection.trusted().iter().any(|ca| leaf.is_issued_by(ca) || ca == leaf) => {
             Fit::Trusted
         }
-        (_, None) => Fit::Possible,
         _ if mount.evidence > discover::Evidence::Name => Fit::Possible,
+        // Its pods are ready without it, and no CA of ours says that it was ever there.
+        (_, None) if mount.is_optional && mount.workload.has_ready_pods && !trusts_our_ca => Fit::None,
+        (_, None) => Fit::Possible,
+        _ if matches!(serving.tenant, Some(Tenant::Server(_) | Tenant::Ca)) => Fit::None,
         (None, Some(secret)) if !secret.is_blank() && !secret.has(&serving.keys.cert) => Fit::None,
         _ if is_likely => Fit::Possible,
         _ => Fit::None,

@@ -64,6 +64,12 @@ fn controller<'a>(server: &Server, secret: &'a Secret, diagnosis: &Diagnosis) ->
     server.callers.iter().any(|(target, _)| injects(&target.metadata)).then_some(writer)
 }
 
+/// What a repair would overwrite. Of a certificate for another Service, `ensure` itself asks whether that exists.
+pub fn cost(diagnosis: &Diagnosis) -> Option<String> {
+    let Some(Tenant::Server(host)) = &diagnosis.serving.tenant else { return None };
+    Some(format!("the repair overwrites its certificate for {host}, so see first that nothing serves that"))
+}
+
 /// The arguments of a command that gives the server what it needs, or whose job that is.
 pub fn remedy(
     server: &Server,
@@ -93,15 +99,14 @@ pub fn remedy(
         (None, _) => {}
     }
 
-    // A new CA must reach every caller of this leaf.
+    // Any `ensure` may move to a new CA, which must reach every caller of this leaf.
     let shares = |other: &&Server| {
-        let is_beside = other.service.as_ref().is_some_and(|service| service.namespace == spec.secret.namespace);
-        other.host == server.host
-            || is_beside && needs_leaf && serving.stored.as_ref().is_some_and(|leaf| leaf.covers(&other.host))
+        other.host == server.host || serving.stored.as_ref().is_some_and(|leaf| leaf.covers(&other.host))
     };
     let sharing: Vec<_> = all.iter().filter(shares).collect();
     sharing.iter().find_map(|other| injector(other)).map_or(Ok(()), |issuer| Err(theirs(name_of(issuer))))?;
     spec.services = sharing.iter().flat_map(|other| other.service.clone()).collect();
+    spec.hosts = sharing.iter().filter(|other| other.service.is_none()).map(|other| other.host.clone()).collect();
     spec.targets = sharing
         .iter()
         .flat_map(|other| other.target_ids())
@@ -115,8 +120,13 @@ pub fn remedy(
     if need == Need::Renewal && command == ["ensure"] {
         spec.renew_before = Some(within).filter(|&within| within < DEFAULT_VALIDITY);
     }
+    // `rotate` sheds the names that it is not given.
+    let given: Vec<_> =
+        spec.services.iter().flat_map(|service| spec.names_of(service)).chain(spec.hosts.clone()).collect();
+    let names = serving.stored.iter().flat_map(|leaf| &leaf.extensions.names).filter(|_| command != ["ensure"]);
+    spec.hosts.extend(names.filter(|name| !given.contains(name)).cloned());
     let is_injected = issuer.is_some() && !is_ours || is_ours && !has_own_ca;
-    let takes_over = serving.tenant.is_some() || issuer.is_some() && !is_injected;
+    let takes_over = cost(diagnosis).is_some() || issuer.is_some() && !is_injected;
     let mut flags = spec.arguments(None, takes_over);
     // The Spec has no CA, which stands for --inject-only. The default one needs no flag.
     flags.retain(|flag| is_injected || flag != "--inject-only");

@@ -45,9 +45,11 @@ pub fn judge(
     within: Span,
     now: Time,
 ) -> (Verdict, Vec<ScanWarning>) {
-    let diagnosis = evidence.secret.as_ref().map(|it| diagnose(&it.spec, &it.observed, now));
     let callers: Vec<_> = server.callers.iter().copied().filter(|(_, entry)| !entry.skips_verify).collect();
     let served = served(server, evidence, now);
+    let serves_well = served.ends.is_some() && served.causes.is_empty();
+    let secret = evidence.secret.as_ref().filter(|secret| !(secret.is_guess && serves_well));
+    let diagnosis = secret.map(|it| diagnose(&it.spec, &it.observed, now));
 
     // Of equally bad causes the first counts. So one in TLS comes before the lack of endpoints, which it often causes.
     let mut causes = Vec::new();
@@ -68,6 +70,9 @@ pub fn judge(
     }));
     let is_judged = diagnosis.is_some() || is_seen || callers.is_empty();
     causes.extend(unjudged(server, evidence, is_judged));
+    let chains = diagnosis.iter().flat_map(|it| callers.iter().filter_map(|(_, entry)| it.chain_for(entry)?.ok()));
+    let unchecked = chains.filter_map(|chain| chain.unchecked).next();
+    causes.extend(unchecked.map(|what| cause(Health::Unknown, "Unchecked", format!("hookcert cannot check {what}"))));
     if callers.len() < server.callers.len() {
         causes.push(cause(
             Health::Ok,
@@ -79,7 +84,10 @@ pub fn judge(
     let worst = causes.into_iter().min_by_key(|cause| cause.health);
     let (health, need) = worst.as_ref().map_or((Health::Ok, None), |cause| (cause.health, cause.need));
     let remedy = need.map(|need| fix::remedy(server, diagnosis.as_ref(), all, need, within));
-    let notes = [(health == Health::Broken).then(|| consequence(server)), remedy.clone().and_then(Result::err)];
+    let notes = [
+        (health == Health::Broken).then(|| consequence(server)),
+        remedy.clone().and_then(|remedy| remedy.err().or_else(|| fix::cost(diagnosis.as_ref()?))),
+    ];
     let stored = diagnosis.as_ref().and_then(|diagnosis| diagnosis.serving.stored.clone());
     let verdict = Verdict {
         host: server.host.to_string(),
@@ -98,7 +106,7 @@ pub fn judge(
         managed_by: fix::manager(server, diagnosis.as_ref()),
         fix: remedy.and_then(Result::ok),
     };
-    (verdict, warnings(server, evidence, diagnosis.as_ref()))
+    (verdict, warnings(server, evidence))
 }
 
 /// What is plain from a bundle alone.
@@ -227,20 +235,16 @@ fn consequence(server: &Server) -> String {
     }
 }
 
-fn warnings(server: &Server, evidence: &Evidence, diagnosis: Option<&Diagnosis>) -> Vec<ScanWarning> {
-    let host = || server.host.to_string();
+fn warnings(server: &Server, evidence: &Evidence) -> Vec<ScanWarning> {
     let sub_path = evidence
         .secret
         .as_ref()
         .filter(|it| it.has_sub_path)
-        .map(|it| ScanWarning::SubPath(host(), it.spec.secret.clone()));
-    let unchecked = diagnosis
-        .and_then(|it| it.serving.leaf.as_ref().ok()?.chain.unchecked)
-        .map(|what| ScanWarning::Unchecked(host(), what));
+        .map(|it| ScanWarning::SubPath(server.host.to_string(), it.spec.secret.clone()));
     let forbidden = if let Some(ApiError::Forbidden(rule)) = &evidence.trouble {
         Some(ScanWarning::Forbidden(rule.clone()))
     } else {
         None
     };
-    [sub_path, unchecked, forbidden].into_iter().flatten().collect()
+    [sub_path, forbidden].into_iter().flatten().collect()
 }

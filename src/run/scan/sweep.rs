@@ -70,7 +70,7 @@ async fn show(progress: &Progress) {
 }
 
 async fn sweep(api: &Api, scan: &Scan, probe: Probe, report: &mut ScanReport, progress: &Progress) -> Result<()> {
-    let targets = targets(api, report).await?;
+    let (targets, failure) = targets(api, report).await?;
     let all = servers(&targets);
     let is_here = |server: &&Server| {
         scan.namespace
@@ -84,7 +84,7 @@ async fn sweep(api: &Api, scan: &Scan, probe: Probe, report: &mut ScanReport, pr
     if !unknown.is_empty() {
         let warning = ScanWarning::NoMatch(list(unknown));
         if chosen.is_empty() {
-            bail!("{warning}");
+            bail!(failure.map_or(warning.to_string(), |error| error.to_string()));
         }
         report.warn(warning);
     }
@@ -104,26 +104,29 @@ async fn sweep(api: &Api, scan: &Scan, probe: Probe, report: &mut ScanReport, pr
         warnings.into_iter().for_each(|warning| report.warn(warning));
         progress.set((report.servers.len(), chosen.len()));
     }
-    Ok(())
+    failure.map_or(Ok(()), |error| Err(error.into()))
 }
 
-/// Those that call a server. A kind that we may not list is passed over, unless all are.
-async fn targets(api: &Api, report: &mut ScanReport) -> Result<Vec<Target>> {
-    let (mut targets, mut reader, mut refused) = (Vec::new(), TargetReader::default(), 0);
+/// Those that call a server. A kind that cannot be listed is passed over, and fails the scan at its end
+/// unless only a right is missing.
+async fn targets(api: &Api, report: &mut ScanReport) -> Result<(Vec<Target>, Option<ApiError>)> {
+    let (mut targets, mut reader, mut refused, mut failure) = (Vec::new(), TargetReader::default(), 0, None);
     for kind in Kind::ALL {
         let mut keep = |target: Target| targets.extend((!target.entries.is_empty()).then_some(target));
         match api.list_targets(kind, "", &mut reader, &mut keep).await {
+            Ok(()) => continue,
             Err(ApiError::Forbidden(rule)) => {
                 report.warn(ScanWarning::Forbidden(rule));
                 refused += 1;
             }
-            result => result?,
+            Err(error) => failure = failure.or(Some(error)),
         }
+        report.is_partial = true;
     }
     if refused == Kind::ALL.len() {
         bail!("forbidden to list any kind of target. Add the rules that the warnings name");
     }
-    Ok(targets)
+    Ok((targets, failure))
 }
 
 /// By a webhook's name, a target's, the Service's or the host.
