@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 use std::time::Instant;
 
+use harness::certs::Draft;
+use harness::objects::{self, object};
 use harness::{App, ControlPlane, Kube, tools};
 use serde_json::{Value, json};
 
@@ -27,16 +29,29 @@ fn main() -> ExitCode {
     std::fs::write(plane.folder.join("kubeconfig"), plane.kube.kubeconfig("default").to_string()).unwrap();
     let mut bench = Bench { kube: plane.kube.clone(), home: plane.folder.clone(), hookcert, has_missed: false };
 
-    bench.report("Static binary", bench.hookcert.metadata().unwrap().len() as f64 / 1e6, "MB", Some(10.0));
+    bench.report("Static binary", bench.hookcert.metadata().unwrap().len() as f64 / 1e6, "MB", Some(7.5));
     bench.nothing_to_do(certgen.as_deref());
+    bench.large_input();
     bench.many_targets();
+    bench.many_servers();
     bench.large_crds();
+    bench.scan_beside_large_crds();
     ExitCode::from(u8::from(bench.has_missed))
 }
 
 fn median(mut values: Vec<f64>) -> f64 {
     values.sort_by(f64::total_cmp);
     values[values.len() / 2]
+}
+
+fn large_crd(name: &str, client_config: &Value) -> Value {
+    let field = |index| (format!("field{index}"), json!({"type": "string", "description": "word ".repeat(92)}));
+    let mut crd = objects::crd(&format!("{name}.example"), client_config);
+    crd["metadata"]["labels"] = json!({"set": "large"});
+    crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"] =
+        (0..1000).map(field).collect::<serde_json::Map<_, _>>().into();
+    assert!(crd.to_string().len() >= 500_000);
+    crd
 }
 
 impl Bench {
@@ -92,9 +107,74 @@ impl Bench {
         for (index, (name, program, line)) in runs.iter().enumerate() {
             let peak = (0..5).map(|_| self.peak_mebibytes(program, line)).fold(0.0, f64::max);
             self.report(&format!("Nothing to do: {name}"), time(index), "ms", None);
-            self.report("  peak resident", peak, "MiB", (index == 0).then_some(10.0));
+            self.report("  peak resident", peak, "MiB", (index == 0).then_some(7.0));
         }
-        self.report("Nothing to do: hookcert's time over kubectl's", time(0) / time(1), "", Some(0.20));
+        self.report("Nothing to do: hookcert's time over kubectl's", time(0) / time(1), "", Some(0.17));
+    }
+
+    /// Copies of the example, each in its own namespace and with a CRD that loses its placeholder.
+    fn large_input(&mut self) {
+        let app = std::fs::read_to_string(tools::repository().join("examples/bundle/app.yaml")).unwrap();
+        let client_config = json!({"service": {"namespace": "shop", "name": "webhook"}, "caBundle": "Cg=="});
+        let copy = format!("---\n{app}---\n{}", serde_saphyr::to_string(&large_crd("shop", &client_config)).unwrap());
+        let file = self.home.join("input.yaml");
+        let line = format!("convert --image hookcert:1 -f {}", file.display());
+        let [small, large] = [5e6, 50e6].map(|bytes| {
+            let copies = 0..(bytes / copy.len() as f64).round() as usize;
+            std::fs::write(&file, copies.map(|n| copy.replace("shop", &format!("shop{n}"))).collect::<String>())
+                .unwrap();
+            median((0..SCALE_ROUNDS).map(|_| self.milliseconds(&self.hookcert, &line)).collect())
+        });
+        self.report("convert, 5 MB", small, "ms", None);
+        self.report("convert, 50 MB", large, "ms", None);
+        self.report("  over the time of 5 MB", large / small, "", Some(12.0));
+        let limit = 6.0 * 50e6 / f64::from(1 << 20);
+        self.report("  peak resident", self.peak_mebibytes(&self.hookcert, &line), "MiB", Some(limit.floor()));
+    }
+
+    /// Healthy ones, each with a Service, a ready pod, a Secret and a configuration.
+    fn add_servers(&self, numbers: std::ops::Range<usize>) {
+        let ca = Draft::ca("theirs").self_signed();
+        for name in numbers.map(|number| format!("server{number}")) {
+            let (labels, pair) =
+                (json!({"app": name}), Draft::leaf(&format!("{name}.servers.svc")).signed_by(&ca).pair());
+            let service = json!({"spec": {"selector": labels, "ports": [{"port": 443}]}});
+            let container = json!({"name": "a", "image": "a", "volumeMounts": [{"name": "tls", "mountPath": "/tls"}]});
+            let spec = json!({"containers": [container], "volumes": [{"name": "tls", "secret": {"secretName": name}}]});
+            let pod =
+                object("v1", "Pod", Some("servers"), &name, json!({"metadata": {"labels": labels}, "spec": spec}));
+            let to = json!({"service": {"namespace": "servers", "name": name}, "caBundle": harness::encode(ca.pem())});
+            let configuration = objects::configuration("Validating", &name, &[objects::webhook("a", "nowhere", &to)]);
+
+            self.kube.create(&object("v1", "Service", Some("servers"), &name, service));
+            self.kube.create(&objects::secret(
+                "servers",
+                &name,
+                "Opaque",
+                &[("tls.crt", &pair.cert), ("tls.key", &pair.key)],
+            ));
+            let ready = json!({"status": {"podIP": "10.0.0.1", "conditions": [{"type": "Ready", "status": "True"}]}});
+            self.kube.patch(&format!("{}/status", self.kube.create(&pod)), ready);
+            self.kube.create(&configuration);
+        }
+    }
+
+    fn many_servers(&mut self) {
+        self.kube.create(&object("v1", "Namespace", None, "servers", json!({})));
+        let account = json!({"automountServiceAccountToken": false});
+        self.kube.create(&object("v1", "ServiceAccount", Some("servers"), "default", account));
+        let [few, many] = [0..50, 50..500].map(|numbers| {
+            self.add_servers(numbers);
+            median((0..5).map(|_| self.milliseconds(&self.hookcert, "scan -n servers")).collect())
+        });
+        self.report("scan, 50 servers", few, "ms", None);
+        self.report("scan, 500 servers", many, "ms", None);
+        self.report("  over the time of 50", many / few, "", Some(12.0));
+    }
+
+    fn scan_beside_large_crds(&mut self) {
+        let peak = self.peak_mebibytes(&self.hookcert, "scan -n servers --timeout 10m");
+        self.report("scan, 500 servers beside those CRDs: peak resident", peak, "MiB", Some(64.0));
     }
 
     fn many_targets(&mut self) {
@@ -125,15 +205,7 @@ impl Bench {
 
     fn large_crds(&mut self) {
         let app = App::new(&self.kube, &self.hookcert, "large");
-        let field = |index| (format!("field{index}"), json!({"type": "string", "description": "word ".repeat(92)}));
-        let fields: Value = (0..1000).map(field).collect::<serde_json::Map<_, _>>().into();
-        for index in 0..200 {
-            let mut crd = harness::objects::crd(&format!("large{index}.example"), &app.client_config());
-            crd["metadata"]["labels"] = json!({"set": "large"});
-            crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"] = fields.clone();
-            assert!(crd.to_string().len() >= 500_000);
-            self.kube.create(&crd);
-        }
+        (0..200).for_each(|index| drop(self.kube.create(&large_crd(&format!("large{index}"), &app.client_config()))));
         let bundle = std::fs::read_to_string(tools::repository().join("manifests/bundle.yaml")).unwrap();
         let job = serde_saphyr::from_multiple::<Value>(&bundle).unwrap().pop().unwrap();
         let limit = &job["spec"]["template"]["spec"]["containers"][0]["resources"]["limits"]["memory"];

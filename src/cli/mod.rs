@@ -18,7 +18,7 @@ use self::commands::{Cli, Command};
 use self::logging::LogFormat;
 use self::output::{fail, leave_termination_message, print};
 use self::usage::Usage;
-use crate::cluster::Access;
+use crate::cluster::{Access, install_tls_provider};
 use crate::manifests::Unsettled;
 use crate::pki::Time;
 use crate::report::{Format, Health, Report, ScanReport};
@@ -133,7 +133,7 @@ fn scan(access: &Access, flags: &commands::Scan) -> Result<Exit> {
 }
 
 fn with_cluster<T>(access: &Access, work: impl AsyncFnOnce(kube::Config) -> Result<T>) -> Result<T> {
-    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+    install_tls_provider();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let result = runtime.block_on(async { work(access.load().await?).await });
     runtime.shutdown_background(); // a name lookup or a credential plugin may never return

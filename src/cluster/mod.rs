@@ -17,3 +17,4 @@ mod workloads;
 pub use api::{Api, PARALLEL, back_off};
 pub use error::ApiError;
 pub use kubeconfig::Access;
+pub use tls::install_tls_provider;

@@ -112,7 +112,14 @@ fn is_script(input: &Inventory, job: &Workload, server: &Server, secret: &Namesp
     let mut writing = grants.iter().filter(|grant| grant.writes_secret(secret));
     let has_own_role = is_alone && writing.all(|grant| grant.role.is_some_and(|(_, role)| is_certificate_role(role)));
     let containers = || job.pod.all_containers();
-    let names = containers().flat_map(|it| [&it.image, &it.name]).chain([&job.metadata.name]);
+    // A flag, a variable or a file about TLS is something that any Job may have.
+    let is_command =
+        |word: &&String| !word.starts_with('-') && !word.starts_with("/etc/") && !word.contains([' ', '=']);
+    let commands = containers().flat_map(|it| {
+        let before_flags = it.command.iter().chain(&it.args).take_while(|word| !word.starts_with("--"));
+        before_flags.chain(it.volume_mounts.iter().map(|mount| &mount.mount_path)).filter(is_command)
+    });
+    let names = containers().flat_map(|it| [&it.image, &it.name]).chain([&job.metadata.name]).chain(commands);
     let is_named = names.map(|name| name.to_ascii_lowercase()).any(|name| TLS.iter().any(|stem| name.contains(stem)));
     let script = containers().flat_map(|it| {
         it.command.iter().chain(&it.args).cloned().chain(it.env.iter().map(|variable| variable["value"].to_string()))

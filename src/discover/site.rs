@@ -8,8 +8,8 @@ use super::mounts::{Evidence, Mount, TLS, mounts};
 use super::server::Server;
 use super::settings::Settings;
 use super::{keys, rival};
-use crate::objects::{Namespaced, Secret, Topic, Workload};
-use crate::pki::pem;
+use crate::objects::{Certificate, Namespaced, Secret, Topic, Workload};
+use crate::pki::{Host, pem};
 use crate::spec::{KeyNames, names};
 use crate::text::list;
 
@@ -98,7 +98,7 @@ pub fn survey<'a>(input: &'a Inventory, server: &Server<'a>, hints: &Hints) -> R
         let secret = Namespaced::new(hints.namespace, mount.secret);
         let named = maker_evidence(input, server, &secret, &workloads).map(Evidence::Maker);
         let is_something_else = input.secret(&secret).is_some_and(|(_, secret)| holds_something_else(secret))
-            || mount.evidence < Evidence::DefaultFolder && input.certificate_of(&secret).is_some();
+            || mount.evidence < Evidence::DefaultFolder && input.certificate_of(&secret).is_some_and(is_for_names);
         mount.evidence = match named {
             _ if hints.secret == Some(mount.secret) => Evidence::Flag,
             Some(named) => named.max(mount.evidence.clone()),
@@ -162,7 +162,7 @@ fn lacking(input: &Inventory, server: &Server, workloads: &[&Workload], mounts: 
 
 /// How the input shows that this Secret is made for this very server.
 fn maker_evidence(input: &Inventory, server: &Server, secret: &Namespaced, workloads: &[&Workload]) -> Option<String> {
-    let covers = |name: &str| name.parse().is_ok_and(|name: crate::pki::Host| name.covers(&server.host));
+    let covers = |name: &str| name.parse().is_ok_and(|name: Host| name.covers(&server.host));
     makers(input, server, secret, workloads).into_iter().find_map(|Maker { place, method }| {
         let is_for_server = match &method {
             Method::Certificate(certificate) => {
@@ -187,6 +187,12 @@ fn maker_evidence(input: &Inventory, server: &Server, secret: &Namespaced, workl
         };
         is_for_server.then(|| format!("{} is for this server", input.objects[place]))
     })
+}
+
+/// Whether it gives names, and no variable that a later tool would fill in.
+fn is_for_names(certificate: &Certificate) -> bool {
+    let names = &certificate.spec.dns_names;
+    !names.is_empty() && names.iter().all(|name| name.parse::<Host>().is_ok())
 }
 
 /// A password or a CA, say: it has keys, and none looks like a leaf's.

@@ -40,7 +40,7 @@ pub(super) enum KeyKind {
 }
 
 /// The public key of a certificate. Equal when the key is.
-#[derive(PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct PublicKey {
     pub(super) kind: KeyKind,
     pub(super) bytes: Vec<u8>,

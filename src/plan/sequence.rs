@@ -55,7 +55,8 @@ fn store(edit: SecretEdit, content: Content, finding: &Finding, precondition: Pr
 fn upkeep(case: &Case, trust: &Trust, mut steps: Vec<Step>) -> Vec<Step> {
     let cas = Content::Cas(case.diagnosis.serving.keys.ca.clone(), trust.wanted.clone());
     let mark = |edit| store(edit, Content::Unchanged, &Finding::OtherMetadata, Precondition::None);
-    let serving = serving_edit(case);
+    // Some clusters ask for more rights of whoever changes an owner, so that never rides on a leaf's write.
+    let serving = SecretEdit { disowned: disowned(case), ..serving_edit(case) };
     // Servers that share a CA may give one label different values. So a value changes there only as it does here.
     let ca = ca_edit(case).filter(|_| case.authority().is_some()).map(|mut edit| {
         let present = case.diagnosis.observed.ca.iter().flat_map(|ca| ca.metadata.labels.keys());
@@ -70,10 +71,8 @@ fn upkeep(case: &Case, trust: &Trust, mut steps: Vec<Step>) -> Vec<Step> {
             steps.push(store(serving, cas, &finding, Precondition::AllLanded));
         }
         Some(finding) => steps.push(store(serving, cas, &finding, Precondition::None)),
-        // Some clusters ask for more rights of whoever changes an owner, so that never rides on a leaf's write.
         None => {
-            let edit = SecretEdit { disowned: disowned(case), ..serving };
-            steps.extend(Some(edit).filter(|it| it.changes_metadata() && *case.source != CaSource::None).map(mark));
+            steps.extend(Some(serving).filter(|it| it.changes_metadata() && *case.source != CaSource::None).map(mark))
         }
     }
     steps.extend(restarts(case));

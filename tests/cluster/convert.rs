@@ -201,3 +201,19 @@ fn input_that_cannot_be_converted_whole_prints_nothing() {
     }
     convert(&yaml, "--validity 30m --schedule @hourly").exits(2).says("more frequent --schedule");
 }
+
+#[test]
+fn the_neighbours_of_a_change_keep_their_values_and_comments() {
+    let yaml = fixture("rendered");
+    let mut list = serde_saphyr::to_string(&json!({"kind": "List", "items": documents(&yaml)})).unwrap();
+    let indent = list.lines().find_map(|line| line.split_once("- ")).unwrap().0.to_owned();
+    let map = |name, end| format!("{indent}- kind: ConfigMap\n{indent}  metadata: {{name: {name}}}\n{indent}  {end}");
+    list += &(map("a", format!("a: |+\n{indent}    x  \n\n")) + &map("b", "data:\n".into()));
+    let output = documents(&convert(list, "").succeeds().stdout);
+    assert_eq!((&output[output.len() - 2]["a"], &output[output.len() - 1]["data"]), (&json!("x  \n\n"), &Value::Null));
+
+    let secret = "kind: Secret\napiVersion: v1\nmetadata: {name: tls, namespace: shop}\ndata: {server.pem: YQ==, server-key.pem: YQ==}\n";
+    let output = convert(format!("# head\n---\n{secret}# of the next\n---\n{yaml}"), "").succeeds().stdout;
+    assert!(output.contains("# head\n# of the next\n") && !names(&output).contains(&"Secret tls".into()), "{output}");
+    assert!(!convert(json!(documents(&yaml)).to_string().replace('/', "\\/"), "").succeeds().stdout.contains("\\/"));
+}

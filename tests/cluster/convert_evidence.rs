@@ -242,3 +242,67 @@ fn argo_cds_annotations_pick_its_flavor_and_openshifts_request_goes() {
     assert!(!run.stdout.contains("openshift") && arguments_of(&our_job(&run.stdout)).contains("--take-over"));
     assert_eq!(our_job(&convert(&input, "--flavor kubectl").stdout)["spec"]["ttlSecondsAfterFinished"], 0);
 }
+
+fn certificate(spec: Value) -> Value {
+    object("cert-manager.io/v1", "Certificate", Some("shop"), "a", json!({"spec": spec}))
+}
+
+#[test]
+fn a_secret_that_is_for_something_else_is_not_taken() {
+    let elsewhere = json!(["--webhook-cert-dir=/made-here", "--store-tls-key=/tls/tls.key"]);
+    let for_others = certificate(json!({"secretName": "webhook-tls", "dnsNames": ["www.example.com"]}));
+    for input in [
+        example(|it| pod(it)["containers"][0]["args"] = elsewhere),
+        example(|it| it.push(for_others)),
+        example(|it| it.push(objects::secret("shop", "webhook-tls", "Opaque", &[("ca.crt", "a")]))),
+    ] {
+        refuses(&input, "", "name that with --secret");
+    }
+}
+
+#[test]
+fn a_secret_with_another_writer_or_reader_is_left() {
+    let other = |kind, name, spec: Value| object("a.example/v1", kind, Some("shop"), name, json!({"spec": spec}));
+    for (more, words) in [
+        (other("SealedSecret", "webhook-tls", json!({})), "SealedSecret webhook-tls fills the Secret"),
+        (other("ExternalSecret", "a", json!({"target": {"name": "webhook-tls"}})), "ExternalSecret a fills"),
+        (other("Ingress", "a", json!({"tls": [{"secretName": "webhook-tls"}]})), "Ingress a serves"),
+        (certificate(json!({"secretName": "webhook-tls", "keystores": {"pkcs12": {}}})), "asks for keystores"),
+    ] {
+        refuses(&example(|it| it.push(more)), "", words);
+    }
+    let taken = example(|it| it.push(certificate(json!({"secretName": "webhook-tls-ca"}))));
+    assert!(arguments(&taken, "").contains("--ca-secret webhook-tls-hookcert-ca"));
+}
+
+#[test]
+fn key_names_come_from_any_path_into_the_volume() {
+    let told = |args: Value| example(|it| pod(it)["containers"][0]["args"] = args);
+    let by_file = example(|it| {
+        let data = json!({"data": {"a.toml": "one = \"/tls/cert.pem\"\ntwo = '/tls/key.pem'"}});
+        it.push(object("v1", "ConfigMap", Some("shop"), "a", data));
+        pod(it)["volumes"].as_array_mut().unwrap().push(json!({"name": "a", "configMap": {"name": "a"}}));
+    });
+    for input in [
+        told(json!(["-c", "/tls/cert.pem", "-k", "/tls/key.pem"])),
+        told(json!(["tls/cert.pem", "./tls/key.pem"])),
+        told(json!(["sh", "-c", "serve --cert ${D}/cert.pem --key=${D}/key.pem; echo"])),
+        told(json!(["--keyring-tls-cert=/tls/cert.pem", "--keyring-tls-key=/tls/key.pem"])),
+        by_file,
+    ] {
+        assert!(arguments(&input, "").contains("--cert-name=cert.pem --key-name=key.pem"), "{input}");
+    }
+}
+
+#[test]
+fn rights_that_a_kept_job_may_live_on_stay() {
+    let mut objects = documents(&fixture("certgen"));
+    let mut farewell = objects.iter().find(|it| it["kind"] == "Job").unwrap().clone();
+    farewell["metadata"] =
+        json!({"name": "farewell", "namespace": "shop", "annotations": {"helm.sh/hook": "pre-delete"}});
+    farewell["spec"]["template"]["spec"]["containers"] = json!([{"name": "a", "image": "kubectl"}]);
+    objects.push(farewell);
+    let input = json!(objects).to_string();
+    let kept = names(&convert(input, "").succeeds().says("may need it").stdout);
+    assert!(kept.contains(&"RoleBinding old-shop".into()) && !kept.contains(&"Job create".into()));
+}

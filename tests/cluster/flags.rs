@@ -70,3 +70,26 @@ fn inject_only_takes_a_secret_that_holds_only_a_ca() {
         app.run("check --inject-only").is_quiet();
     }
 }
+
+#[test]
+fn inject_only_does_not_take_a_leaf_with_only_a_common_name_for_a_ca() {
+    let app = applied();
+    put_pair(&app, "tls", &Draft::ca(&app.host()).with(|it| it.key_usage = None).self_signed().pair());
+    app.run("ensure --inject-only --timeout 1s").exits(1).writes(0).says("lacks the name");
+}
+
+#[test]
+fn servers_that_share_a_ca_do_not_fight_over_its_labels() {
+    let app = applied();
+    let other = "ensure --secret other --ca-secret tls-ca --service other --label app=b";
+    app.run("ensure --label app=a").succeeds();
+    app.run_line(other).succeeds();
+    app.run("ensure --label app=a").is_quiet();
+    app.run_line(other).is_quiet();
+}
+
+#[test]
+fn check_says_so_where_every_target_was_skipped() {
+    let app = installed();
+    app.run_line("check --secret tls --crd absent.example --skip-missing -o json").succeeds().warns("NoTarget", "only");
+}

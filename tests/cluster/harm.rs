@@ -204,3 +204,42 @@ fn take_over_frees_the_secret_from_its_certificate() {
     assert_eq!((&app.secret("tls")["metadata"]["ownerReferences"], app.stored()), (&json!([owners[1]]), leaf));
     app.run("ensure --take-over").is_quiet();
 }
+
+#[test]
+fn half_of_a_usual_layout_does_not_hide_the_pair() {
+    let (app, ca) = (applied(), Draft::ca("theirs").self_signed());
+    let old = Draft::leaf(&app.host()).signed_by(&ca).pair();
+    for (cert, key) in [("server.crt", "tls.key"), ("tls.crt", "server.key"), ("x", "key")] {
+        put_secret(&app, "tls", "Opaque", &[(cert, &old.cert), (key, &old.key), ("ca.crt", &ca.pem())]);
+        app.run("ensure").succeeds();
+        assert_eq!(app.pair_under("tls", cert, key), old);
+        app.run("rotate").succeeds();
+        app.assert_admits(&app.pair_under("tls", cert, key));
+    }
+}
+
+#[test]
+fn an_entry_that_works_unverified_stays_so_until_a_leaf_serves_it() {
+    let app = bare();
+    let mut service = app.api_service();
+    service["spec"]["insecureSkipTLSVerify"] = json!(true);
+    let path = app.add(&service);
+    put_leaf(&app, Draft::leaf("localhost"));
+    app.server.load(&app.stored());
+    app.kube.patch(&app.secret_path("tls"), json!({"immutable": true}));
+    app.run("ensure --service webhook --host localhost").exits(1).writes(0).says("immutable");
+    assert_eq!(app.kube.get(&path)["spec"]["insecureSkipTLSVerify"], true);
+    harness::eventually("an aggregated call", || app.aggregation());
+}
+
+#[test]
+fn a_uri_is_not_carried_to_an_issuer_that_limits_them() {
+    let (app, identity) = (applied(), "spiffe://shop.example/webhook");
+    let leaf = Draft::leaf(&app.host()).with(|it| it.names.push(identity.into()));
+    put_foreign(&app, &Draft::ca("theirs").self_signed(), leaf);
+    let excludes_uris = [&[0x30, 18, 0xa1, 16, 0x30, 14, 0x86, 12][..], b"shop.example"].concat();
+    let issuer = Draft::ca("company").with(|it| it.more.push((&[2, 5, 29, 30], true, excludes_uris)));
+    put_pair(&app, "issuer", &issuer.self_signed().pair());
+    app.run("ensure --issuer-secret issuer -o json").succeeds().warns("ShedNames", identity);
+    app.assert_admits(&app.stored());
+}

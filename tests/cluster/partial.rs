@@ -117,3 +117,24 @@ fn a_refusal_in_the_first_seconds_is_tried_again() {
         app.assert_admits(&app.stored());
     }
 }
+
+#[test]
+fn neither_a_silent_target_nor_another_injectors_stops_a_renewal() {
+    let app = applied();
+    app.run("ensure --validity 1h").succeeds();
+    let (first, ca) = (app.stored(), recorded(&app));
+    app.set_bundles(PLACEHOLDER);
+    let fail = |seen: &Seen, _: &[_]| {
+        if seen.method == "PATCH" && seen.path.contains("mutating") { Fault::Status(503) } else { Fault::None }
+    };
+    app.start("ensure --renew-before 2h --validity 3h --timeout 6s", fail).finish().exits(1).says("503");
+    let second = app.stored();
+    assert_ne!(second, first);
+
+    app.set_bundles(ca);
+    let marked = json!({"metadata": {"annotations": {"cert-manager.io/inject-ca-from": "a/b"}}});
+    app.kube.patch(&format!("/apis/{ADMISSION}/v1/mutatingwebhookconfigurations/{}", app.name), marked);
+    app.run("ensure --renew-before 4h").exits(1).writes(1).says("another injector");
+    assert_ne!(app.stored(), second);
+    app.assert_admits(&app.stored());
+}

@@ -10,7 +10,9 @@ use crate::support::*;
 
 #[test]
 fn every_listed_reason_is_one_that_a_run_gives() {
-    let (app, mut seen) = (installed(), BTreeSet::new());
+    let (app, mut seen) = (applied(), BTreeSet::new());
+    app.run("ensure --validity 2y").succeeds();
+    app.reload();
     let mut gives = |reason: &str, command: &str| {
         let run = app.run(&format!("{command} -o json"));
         assert!(run.json()["objects"].as_array().unwrap().iter().any(|it| it["reason"] == reason), "{reason}: {run}");
@@ -22,7 +24,7 @@ fn every_listed_reason_is_one_that_a_run_gives() {
     for (reason, command) in [
         ("Absent", "check --crd absent.example"),
         ("Requested", "rotate --dry-run"),
-        ("Due", "check --validity 20y --ca-validity 20y --ca-secret another --renew-before 15y"),
+        ("Due", "check --renew-before 3y"),
         ("OtherIssuer", "check --issuer-secret issuer"),
         ("LacksCa", "check --issuer-secret issuer"),
         ("NotOurs", "check --ca-secret issuer"),

@@ -223,3 +223,28 @@ fn an_api_service_that_skips_verification_works() {
     harness::eventually("an aggregated call", || app.aggregation());
     verdict(&app, "", "ok", Some("SkipsVerify"));
 }
+
+#[test]
+fn a_secret_that_only_its_name_speaks_for_is_not_called_broken_against_the_facts() {
+    let (app, ca) = (applied(), Draft::ca("in memory").self_signed());
+    add_pod(&app, &["store-tls"], |_| {});
+    app.set_bundles(ca.pem());
+    app.assert_admits(&Draft::leaf(&app.host()).signed_by(&ca).pair());
+    put_pair(&app, "store-tls", &Draft::leaf("store.example.com").self_signed().pair());
+    assert!(verdict(&app, "", "unknown", Some("NoSecret"))["fix"].is_null());
+    put_secret(&app, "store-tls", "Opaque", &[]);
+    verdict(&app, "", "broken", Some("Empty"));
+}
+
+#[test]
+fn the_fix_of_one_bundle_reaches_every_server_of_that_leaf() {
+    let (app, ca) = (with_pod(), Draft::ca("theirs").self_signed());
+    let url =
+        json!({"url": format!("https://127.0.0.8:{}/", app.server.port()), "caBundle": harness::encode(ca.pem())});
+    let name = format!("{}-b", app.name);
+    app.add(&objects::configuration("Validating", &name, &[objects::webhook("b", "nowhere", &url)]));
+    put_foreign(&app, &ca, aged(Draft::leaf(&app.host())).with(|it| it.names.push("127.0.0.8".into())));
+    app.set_bundles(PLACEHOLDER);
+    run_fix(&app, &verdict(&app, "", "broken", Some("Placeholder")));
+    assert!(app.bundles().iter().all(|bundle| *bundle == recorded(&app)) && certificates_in(&recorded(&app)) == 2);
+}

@@ -90,3 +90,15 @@ fn a_terminal_shows_progress_and_kubectl_finds_the_plugin() {
         tools::run(terminal.env("HOME", folder.path()).args(["--quiet", "--return", "--command", &line, "/dev/null"]));
     assert!(shown.contains("judged 0 of 1 servers") && shown.contains(&format!("{}   ok", app.host())), "{shown:?}");
 }
+
+#[test]
+fn a_kind_that_cannot_be_listed_leaves_the_other_verdicts_and_is_never_ok() {
+    let app = with_pod();
+    app.run("ensure").succeeds();
+    let rbac = "User \"a\" cannot list resource \"apiservices\" in API group \"a\" at the cluster scope";
+    for (fault, code, status) in [(Fault::Status(503), 1, "failed"), (Fault::Refusal(403, rbac), 0, "unknown")] {
+        let fail = move |seen: &Seen, _: &[_]| if seen.path.contains("apiservices") { fault } else { Fault::None };
+        let report = app.start_line(&format!("scan -n {} -o json", app.name), fail).finish().exits(code).json();
+        assert_eq!((&report["status"], &report["servers"][0]["status"]), (&json!(status), &json!("ok")));
+    }
+}

@@ -143,9 +143,12 @@ fn self_heal_keeps_an_ignored_placeholder_out_and_a_holding_cron_job_refills_wha
 
     site.kubectl("create job holding --from cronjob/webhook-tls-hookcert");
     site.kubectl("wait job/holding --for jsonpath={.status.ready}=1 --timeout 3m");
-    site.kubectl(&format!("delete {configuration}"));
-    until("self-heal", || site.try_kubectl(&format!("get {configuration}"), "").is_ok());
-    site.measure_outage("a recreated configuration", || site.await_admission("argo-heal"));
+    // In between, there is no webhook to fail.
+    site.measure_outage("a recreated configuration", || {
+        site.kubectl(&format!("delete {configuration}"));
+        until("self-heal", || site.try_kubectl(&format!("get {configuration}"), "").is_ok());
+        site.await_admission("argo-heal");
+    });
     assert!(site.kubectl("logs job/holding").contains("repaired ValidatingWebhookConfiguration"));
     application.kubectl("delete", "");
 }

@@ -10,6 +10,8 @@ use serde_json::{Value, json};
 
 use crate::node::Node;
 
+const UNCALLED: &str = "no webhook was called";
+
 pub struct Site {
     pub name: String,
     pub node: &'static Node,
@@ -54,7 +56,7 @@ impl Site {
         let labels = json!({"metadata": {"labels": {"shop.example/checked": "true"}}});
         let line = format!("create --raw /api/v1/namespaces/{}/configmaps?dryRun=All -f -", self.name);
         let (_, warnings) = self.try_kubectl(&line, &object("v1", "ConfigMap", None, "probe", labels).to_string())?;
-        warnings.contains("checked by the example webhook").then_some(()).ok_or("no webhook was called".into())
+        warnings.contains("checked by the example webhook").then_some(()).ok_or(UNCALLED.into())
     }
 
     /// Waits until the configuration holds a CA again, and a request goes through.
@@ -75,7 +77,8 @@ impl Site {
 
     /// Prints for how long requests failed while `work` ran. They must work again afterwards.
     pub fn measure_outage(&self, what: &str, work: impl FnOnce() + Send) {
-        let failures = self.failures_during(work);
+        let mut failures = self.failures_during(work);
+        failures.retain(|(_, error)| error != UNCALLED);
         let outage = failures.first().zip(failures.last()).map_or(Duration::ZERO, |(first, last)| last.0 - first.0);
         println!("{what}: {} requests failed, over {outage:.1?}", failures.len());
         assert_eq!(self.request(), Ok(()));

@@ -29,17 +29,18 @@ fn install_earlier(release: &Release, certificates: &str, change: impl FnOnce(St
     templates.into_iter().for_each(|(name, text)| release.edit(name, |_| text));
 }
 
-fn upgrade_and_roll_back(release: &Release, values: &str) {
+fn upgrade_and_roll_back(release: &Release, values: &str, before_rollback: impl FnOnce() + Send) {
     let (site, name) = (&release.site, format!("{}-shop", release.site.name));
     site.await_admission(&name);
     let leaf = site.leaf(&format!("{name}-tls"));
-    for step in [
-        format!("upgrade NAME CHART --wait --set hookcert.cronJob.schedule=@yearly,{values}"),
-        "rollback NAME 1 --wait".into(),
-    ] {
-        site.under_requests(|| drop(release.helm(&step)));
-        assert_eq!(site.leaf(&format!("{name}-tls")), leaf);
-    }
+    let upgrade = format!("upgrade NAME CHART --wait --set hookcert.cronJob.schedule=@yearly,{values}");
+    site.under_requests(|| drop(release.helm(&upgrade)));
+    assert_eq!(site.leaf(&format!("{name}-tls")), leaf);
+    site.under_requests(|| {
+        before_rollback();
+        release.helm("rollback NAME 1 --wait");
+    });
+    assert_eq!(site.leaf(&format!("{name}-tls")), leaf);
 }
 
 fn with_gen_ca(name: &str, version: &str) -> Release {
@@ -54,13 +55,18 @@ fn with_gen_ca(name: &str, version: &str) -> Release {
 fn from_gen_ca(name: &str, version: &str) {
     let release = with_gen_ca(name, version);
     release.edit("webhook.yaml", |text| text.replace(CLIENT_CONFIG, &format!("{CLIENT_CONFIG}{LIVE_BUNDLE}")));
-    upgrade_and_roll_back(&release, "");
+    // Helm 3 does not roll back onto an object that is in the cluster and not in the release.
+    upgrade_and_roll_back(&release, "", || {
+        if version == HELM_3 {
+            release.site.kubectl(&format!("delete secret {name}-shop-tls"));
+        }
+    });
 }
 
 fn from_certgen(name: &str, version: &str) {
     let release = Release::new(name, version);
     install_earlier(&release, include_str!("certgen-hooks.tpl"), |text| text);
-    upgrade_and_roll_back(&release, "");
+    upgrade_and_roll_back(&release, "", || {});
 }
 
 fn from_cert_manager(name: &str, version: &str) {
@@ -68,7 +74,7 @@ fn from_cert_manager(name: &str, version: &str) {
     let (site, service, secret) = (&release.site, format!("{name}-shop"), format!("{name}-shop-tls"));
     install_earlier(&release, &cert_manager_objects(site, &service, &secret), |text| ask_for_injection(site, &text));
     play_cert_manager(site, &service, &secret, &service);
-    upgrade_and_roll_back(&release, "hookcert.takeOver=true");
+    upgrade_and_roll_back(&release, "hookcert.takeOver=true", || {});
     assert!(site.get(&format!("secret/{secret}"))["metadata"]["ownerReferences"].is_null());
 }
 
