@@ -45,7 +45,7 @@ fn parent() -> tempfile::TempDir {
 fn assert_server_takes(app: &harness::App, objects: &[Value]) {
     kubectl(
         app,
-        "apply --validate=strict --dry-run=server -f -",
+        "apply --validate=true --dry-run=server -f -",
         &json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string(),
     );
 }

@@ -138,7 +138,7 @@ fn each_converted_job_runs_under_its_own_account_and_the_webhook_works() {
         });
         kubectl(
             &app,
-            "apply --validate=strict -f -",
+            "apply --validate=true -f -",
             &json!({"apiVersion": "v1", "kind": "List", "items": rest}).to_string(),
         );
         targets.iter().for_each(|target| drop(app.add(target)));

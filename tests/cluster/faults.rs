@@ -158,9 +158,31 @@ fn an_object_too_large_is_not_retried() {
     app.run("ensure").exits(1).says("too large");
 }
 
+/// By a policy where the cluster has them, and else by a webhook.
 #[test]
-fn a_policy_that_echoes_the_secret_leaks_no_key() {
+fn a_denial_that_echoes_the_secret_leaks_no_key() {
     let app = bare();
+    let words = if harness::tools::kubernetes_minor() >= 30 { echo_by_policy(&app) } else { echo_by_webhook(&app) };
+    let secret = harness::objects::secret(&app.name, "probe", "Opaque", &[("tls.key", "echo")]);
+    harness::until("the echo", || {
+        app.kube.request("POST", &app.secret_path("?dryRun=All"), &secret).is_err_and(|it| it.contains("ZWNobw=="))
+    });
+    app.run_line("ensure --secret tls --service webhook").exits(1).says(words).says("Exempt");
+}
+
+fn echo_by_webhook(app: &harness::App) -> &'static str {
+    let (leaf, mut configuration) =
+        (harness::certs::Draft::leaf(&app.host()).self_signed(), app.configuration("Validating"));
+    let webhook = &mut configuration["webhooks"][0];
+    webhook["rules"][0]["resources"] = json!(["secrets"]);
+    webhook["clientConfig"]["service"]["path"] = json!("/echo");
+    webhook["clientConfig"]["caBundle"] = json!(harness::encode(leaf.pem()));
+    app.server.load(&leaf.pair());
+    app.add(&configuration);
+    "denied the request"
+}
+
+fn echo_by_policy(app: &harness::App) -> &'static str {
     let object =
         |kind, spec| harness::objects::object(&format!("{ADMISSION}/v1"), kind, None, &app.name, json!({"spec": spec}));
     let policy = json!({
@@ -176,11 +198,5 @@ fn a_policy_that_echoes_the_secret_leaks_no_key() {
         "ValidatingAdmissionPolicyBinding",
         json!({"policyName": app.name, "validationActions": ["Deny"]}),
     ));
-    let secret = harness::objects::secret(&app.name, "probe", "Opaque", &[("tls.key", "echo")]);
-    harness::until("the policy to echo", || {
-        app.kube
-            .request("POST", &app.secret_path("?dryRun=All"), &secret)
-            .is_err_and(|error| error.contains("no: ZWNobw=="))
-    });
-    app.run_line("ensure --secret tls --service webhook").exits(1).says("denied request").says("Exempt");
+    "denied request"
 }

@@ -14,7 +14,7 @@ fn apply(app: &App, flags: &str) {
         offline(&format!("manifests --image a:1 --hold 0s -n {} {} {flags}", app.name, app.flags())).succeeds().stdout;
     let warn = json!({"metadata": {"labels": {"pod-security.kubernetes.io/warn": "restricted"}}});
     app.kube.patch(&format!("/api/v1/namespaces/{}", app.name), warn);
-    kubectl(app, "apply --validate=strict --warnings-as-errors -f -", &yaml);
+    kubectl(app, "apply --validate=true --warnings-as-errors -f -", &yaml);
 }
 
 /// Makes the Job's ServiceAccount the app's identity, and returns the Job's own command line.

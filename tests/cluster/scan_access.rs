@@ -31,7 +31,7 @@ fn the_recipes_role_is_enough() {
     let mut app = with_pod();
     app.run("ensure").succeeds();
     let recipe = read("manifests/scan.yaml").replace("hookcert-scan", &app.name);
-    kubectl(&app, "apply --validate=strict -f -", &recipe);
+    kubectl(&app, "apply --validate=true -f -", &recipe);
     app.run_as(&app.name.clone());
     let arguments = arguments_of(documents(&recipe).last().unwrap());
     assert_eq!(app.run_line(&format!("{arguments} -n {}", app.name)).is_quiet().stderr, "");

@@ -1,12 +1,25 @@
 //! Putting one certificate before the API server and before hookcert.
 
 use harness::certs::{Draft, Issued};
+use harness::tools::kubernetes_minor;
 use harness::{App, Pair};
 
 use crate::support::*;
 
 pub const ACCEPTED: bool = true;
 pub const REJECTED: bool = false;
+
+/// Older releases of Go take these. hookcert goes by the newest, so that a cluster's upgrade breaks nothing.
+const ONCE_ACCEPTED: [&str; 8] = [
+    "an intermediate's own name",
+    "a wildcard that reaches an excluded name",
+    "the same, critical",
+    "a policy twice",
+    "a malformed inhibitAnyPolicy",
+    "a negative serial",
+    "the same on the CA",
+    "a SHA-1 leaf signature",
+];
 
 pub struct Table {
     pub app: App,
@@ -30,7 +43,8 @@ impl Table {
         app.set_bundles(bundle);
         app.server.load(pair);
         let verdict = app.admission();
-        assert_eq!(verdict.is_ok(), expected, "the API server on {name}: {verdict:?}");
+        let may_be_lenient = kubernetes_minor() < 34 && ONCE_ACCEPTED.contains(&name);
+        assert!(verdict.is_ok() == expected || may_be_lenient && !expected, "the API server on {name}: {verdict:?}");
 
         // With no ca.crt, the only question left is whether the entry trusts this leaf.
         put_pair(app, "tls", pair);

@@ -62,6 +62,9 @@ fn answer(request: &http::Request) -> Value {
     let review: Value = serde_json::from_slice(&request.body).unwrap_or_default();
     let asked = &review["request"];
     let response = match review["kind"].as_str() {
+        Some("AdmissionReview") if request.path.starts_with("/echo") => {
+            json!({"uid": asked["uid"], "allowed": false, "status": {"message": format!("no: {}", asked["object"]["data"])}})
+        }
         // The warning comes back to the client, as proof that this server was called.
         Some("AdmissionReview") => {
             json!({"uid": asked["uid"], "allowed": true, "warnings": [format!("via {}", request.path)]})
