@@ -117,14 +117,16 @@ impl Bench {
         let app = std::fs::read_to_string(tools::repository().join("examples/bundle/app.yaml")).unwrap();
         let client_config = json!({"service": {"namespace": "shop", "name": "webhook"}, "caBundle": "Cg=="});
         let copy = format!("---\n{app}---\n{}", serde_saphyr::to_string(&large_crd("shop", &client_config)).unwrap());
-        let file = self.home.join("input.yaml");
-        let line = format!("convert --image hookcert:1 -f {}", file.display());
-        let [small, large] = [5e6, 50e6].map(|bytes| {
-            let copies = 0..(bytes / copy.len() as f64).round() as usize;
+        let [short, line] = [5e6, 50e6].map(|bytes| {
+            let (copies, file) =
+                (0..(bytes / copy.len() as f64).round() as usize, self.home.join(format!("{bytes}.yaml")));
             std::fs::write(&file, copies.map(|n| copy.replace("shop", &format!("shop{n}"))).collect::<String>())
                 .unwrap();
-            median((0..SCALE_ROUNDS).map(|_| self.milliseconds(&self.hookcert, &line)).collect())
+            format!("convert --image hookcert:1 -f {}", file.display())
         });
+        let time = |line| self.milliseconds(&self.hookcert, line);
+        let (small, large) = (0..5).map(|_| (time(&short), time(&line))).unzip();
+        let (small, large) = (median(small), median(large));
         self.report("convert, 5 MB", small, "ms", None);
         self.report("convert, 50 MB", large, "ms", None);
         self.report("  over the time of 5 MB", large / small, "", Some(12.0));

@@ -110,7 +110,7 @@ impl Api {
     ) -> Result<(), ApiError> {
         let (mut limit, mut token) = (8_usize, String::new());
         loop {
-            let (page, bytes) = match self.page(at, labels, limit, &token).await {
+            let (page, bytes) = match self.page(at, labels, limit, &format!("&continue={}", encode(&token))).await {
                 Err(ApiError::Oversized) if limit > 1 => {
                     limit = limit.div_ceil(8);
                     continue;
@@ -127,15 +127,15 @@ impl Api {
         }
     }
 
-    /// With its size in bytes.
+    /// With its size in bytes. `more` ends the query.
     pub(super) async fn page<T: DeserializeOwned>(
         &self,
         at: Address<'_>,
         labels: &str,
         limit: usize,
-        token: &str,
+        more: &str,
     ) -> Result<(Page<T>, usize), ApiError> {
-        let query = format!("?labelSelector={}&limit={limit}&continue={}", encode(labels), encode(token));
+        let query = format!("?labelSelector={}&limit={limit}{more}", encode(labels));
         let body = self.call(Request::List, at, &query, None).await?;
         Ok((decode(at, &body)?, body.len()))
     }

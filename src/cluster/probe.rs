@@ -42,8 +42,13 @@ impl Api {
             return Ok(Vec::new());
         }
         let at = Address { resource: Resource::POD, namespace: Some(&service.metadata.namespace), name: "" };
-        let pods: Vec<Workload> = self.page(at, &labels.join(","), MAX_PODS, "").await?.0.items.unwrap_or_default();
-        Ok(pods.into_iter().filter(|pod| pod.metadata.deletion_timestamp.is_none()).collect())
+        // From the API server's cache, since etcd would read every pod of the namespace. The cache ignores the limit.
+        let (page, _) = match self.page(at, &labels.join(","), MAX_PODS, "&resourceVersion=0").await {
+            Err(ApiError::Oversized) => self.page(at, &labels.join(","), MAX_PODS, "").await,
+            page => page,
+        }?;
+        let pods: Vec<Workload> = page.items.unwrap_or_default();
+        Ok(pods.into_iter().filter(|pod| pod.metadata.deletion_timestamp.is_none()).take(MAX_PODS).collect())
     }
 
     /// A handshake with each of these pods that is ready.

@@ -43,7 +43,7 @@ impl<'a> Serving<'a> {
                 judge(secret, &keys, selection, &distinct(recorded.iter().chain(root)), now).map_err(Finding::Flawed)
             }
         };
-        let stored = keys.stored_leaf(secret);
+        let stored = leaf.as_ref().map_or_else(|_| keys.stored_leaf(secret), |leaf| Some(leaf.cert.clone()));
         let tenant = secret.zip(stored.as_ref()).filter(|_| leaf.is_err()).and_then(|(secret, stored)| {
             let is_alive = stored.is_in_date(now) && pki::check_pair(stored, secret.get(&keys.key)).is_ok();
             tenant::of(spec, observed, selection, stored).filter(|_| is_alive)
