@@ -37,7 +37,7 @@ fn place_for<'a>(setting: &Setting, keys: &'a mut KeyNames) -> Option<&'a mut Op
 pub fn by_names<'a>(files: impl IntoIterator<Item = (&'a str, &'a str)>) -> KeyNames {
     let [mut certs, mut keys, mut cas] = [const { Vec::new() }; 3];
     for (file, key) in files {
-        let name = Setting { name: file.rsplit('/').next().unwrap_or(file).into(), value: None };
+        let name = Setting::new(file.rsplit('/').next().unwrap_or(file), None);
         let list = match (name.is_of_ca(), name.is_of_key()) {
             (true, true) => continue,
             (true, false) => &mut cas,
@@ -67,7 +67,7 @@ pub fn first_known(sources: &[KeyNames]) -> KeyNames {
 
 /// Whether a key's name says that it holds a CA or a CA's key.
 pub fn is_of_ca(key: &str) -> bool {
-    Setting { name: key.into(), value: None }.is_of_ca()
+    Setting::new(key, None).is_of_ca()
 }
 
 /// For a cluster, where the Secret's content shows the rest. The usual names are left to detection.

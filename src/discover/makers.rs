@@ -1,6 +1,6 @@
 //! What in the input makes a server's certificate today, and could make way for hookcert.
 
-use super::inventory::{Inventory, Place};
+use super::inventory::{Grant, Inventory, Place};
 use super::mounts::TLS;
 use super::server::Server;
 use super::settings::Settings;
@@ -93,13 +93,9 @@ pub fn is_farewell_or_test(workload: &Workload) -> bool {
 
 /// A script need name nothing, as it may be in the image. So it is known by what its account may do.
 fn is_script(input: &Inventory, job: &Workload, server: &Server, secret: &Namespaced, serving: &[&Workload]) -> bool {
-    let repository = |container: &Container| {
-        let name = container.image.split('@').next().unwrap_or_default();
-        name.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).map_or(name, |(name, _)| name).to_owned()
-    };
-    let own_images: Vec<_> = serving.iter().flat_map(|it| &it.pod.containers).map(repository).collect();
+    let own_images: Vec<_> = serving.iter().flat_map(|it| &it.pod.containers).map(Container::repository).collect();
     let is_foreign = job.pod.all_containers().all(|container| {
-        !own_images.contains(&repository(container)) && certgen_settings(container, &secret.namespace).is_none()
+        !own_images.contains(&container.repository()) && certgen_settings(container, &secret.namespace).is_none()
     });
     let grants = input.grants(job);
     let writes_secret = grants.iter().any(|grant| grant.writes_secret(secret));
@@ -121,10 +117,7 @@ fn is_script(input: &Inventory, job: &Workload, server: &Server, secret: &Namesp
     });
     let names = containers().flat_map(|it| [&it.image, &it.name]).chain([&job.metadata.name]).chain(commands);
     let is_named = names.map(|name| name.to_ascii_lowercase()).any(|name| TLS.iter().any(|stem| name.contains(stem)));
-    let script = containers().flat_map(|it| {
-        it.command.iter().chain(&it.args).cloned().chain(it.env.iter().map(|variable| variable["value"].to_string()))
-    });
-    let script = script.collect::<Vec<_>>().join(" ").to_ascii_lowercase();
+    let script = script_of(job);
     let says = |words: &[&str]| words.iter().any(|word| script.contains(word));
     let makes_one = says(&["openssl ", "cfssl", "secret tls"]);
     let is_for_certificates = match (writes_secret, writes_target) {
@@ -135,6 +128,20 @@ fn is_script(input: &Inventory, job: &Workload, server: &Server, secret: &Namesp
         (false, false) => false,
     };
     is_foreign && !is_farewell_or_test(job) && is_for_certificates
+}
+
+/// All that its containers are told, in lower case.
+fn script_of(job: &Workload) -> String {
+    let parts = job.pod.all_containers().flat_map(|it| {
+        it.command.iter().chain(&it.args).cloned().chain(it.env.iter().map(|variable| variable["value"].to_string()))
+    });
+    parts.collect::<Vec<_>>().join(" ").to_ascii_lowercase()
+}
+
+/// Whether it speaks of a bundle and may write one of this server's. It may as well mean another's.
+pub fn may_inject(input: &Inventory, job: &Workload, server: &Server) -> bool {
+    let writes_target = |grant: &Grant| server.targets().into_iter().any(|target| grant.writes_target(target));
+    job.is_job() && script_of(job).contains("cabundle") && input.grants(job).iter().any(writes_target)
 }
 
 /// Whether it lets its holder write, and reaches nothing but Secrets, targets and signing requests.

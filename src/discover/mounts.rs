@@ -4,12 +4,11 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use super::settings::{Setting, Settings};
+use super::settings::{SERVING, Setting, Settings};
 use crate::objects::{Container, KeyToPath, Service, Source, Workload};
 
 /// Where controller-runtime looks, unless it is told otherwise.
 const DEFAULT_FOLDER: &str = "/tmp/k8s-webhook-server/serving-certs";
-const SERVING: [&str; 4] = ["webhook", "admission", "serving", "conversion"];
 pub const TLS: [&str; 6] = ["cert", "crt", "tls", "ssl", "pem", "pki"];
 /// A server's other uses for a certificate.
 pub const OTHER_USES: [&str; 8] = ["metric", "client", "etcd", "kubelet", "kubeconfig", "prometheus", "db", "database"];
@@ -158,7 +157,7 @@ impl Mount<'_> {
                 .chain([volume, self.secret])
                 .collect::<Vec<_>>()
                 .join(" ");
-            let names = Setting { name: names, value: None };
+            let names = Setting::new(&names, None);
             let is_likely = names.speaks_of(&SERVING) || names.speaks_of(&TLS) && !names.speaks_of(&["ca"]);
             if is_likely && !self.places.is_empty() && !looks_elsewhere(&TLS) { Evidence::Name } else { Evidence::None }
         })

@@ -2,6 +2,9 @@
 
 use crate::objects::Container;
 
+/// What a setting about the webhook's own server speaks of.
+pub const SERVING: [&str; 4] = ["webhook", "admission", "serving", "conversion"];
+
 /// One flag or variable.
 #[derive(PartialEq, Eq)]
 pub struct Setting {
@@ -9,25 +12,42 @@ pub struct Setting {
     pub name: String,
     /// `None` for a bare flag, and for a variable whose value comes from elsewhere.
     pub value: Option<String>,
+    /// What the name says.
+    words: Vec<String>,
+}
+
+/// In lower case, split at punctuation and where camel case turns.
+fn words_of(name: &str) -> Vec<String> {
+    let mut spaced = String::new();
+    for character in name.chars() {
+        if character.is_ascii_uppercase() && spaced.ends_with(|last: char| last.is_ascii_lowercase()) {
+            spaced.push(' ');
+        }
+        spaced.push(character);
+    }
+    spaced.split(|it: char| !it.is_ascii_alphanumeric()).map(str::to_ascii_lowercase).collect()
 }
 
 impl Setting {
-    /// The name in lower case, split at punctuation and where camel case turns.
-    fn words(&self) -> Vec<String> {
-        let mut spaced = String::new();
-        for character in self.name.chars() {
-            if character.is_ascii_uppercase() && spaced.ends_with(|last: char| last.is_ascii_lowercase()) {
-                spaced.push(' ');
-            }
-            spaced.push(character);
+    pub fn new(name: &str, value: Option<String>) -> Self {
+        Self { name: name.into(), value, words: words_of(name) }
+    }
+
+    /// A variable often starts with its program's name. Of that, only what speaks of serving says anything.
+    fn variable(name: &str, value: Option<String>, container: &Container) -> Self {
+        let (mut setting, program) = (Self::new(name, value), container.repository().rsplit('/').next());
+        let program = words_of(program.unwrap_or_default());
+        if setting.words.starts_with(&program) {
+            setting.words.drain(..program.len());
+            setting.words.extend(program.into_iter().filter(|word| SERVING.contains(&&**word)));
         }
-        spaced.split(|it: char| !it.is_ascii_alphanumeric()).map(str::to_ascii_lowercase).collect()
+        setting
     }
 
     /// Whether its name holds one of these stems. One of two letters must be a whole word.
     pub fn speaks_of(&self, stems: &[&str]) -> bool {
         let fits = |word: &String, stem: &&str| if stem.len() > 2 { word.contains(stem) } else { word == stem };
-        self.words().iter().any(|word| stems.iter().any(|stem| fits(word, stem)))
+        self.words.iter().any(|word| stems.iter().any(|stem| fits(word, stem)))
     }
 
     /// Whether it is about a CA, and not the server's own certificate.
@@ -38,7 +58,7 @@ impl Setting {
     /// Whether it is about a private key. A longer word, such as `keystore`, is not.
     pub fn is_of_key(&self) -> bool {
         let ends = ["key", "keyfile", "keypath", "keyname", "keypem"];
-        self.words().iter().any(|word| ends.iter().any(|end| word.ends_with(end)))
+        self.words.iter().any(|word| ends.iter().any(|end| word.ends_with(end)))
     }
 
     /// As a switch. A bare flag is on.
@@ -78,7 +98,7 @@ impl Settings {
         for variable in &container.env {
             let is_namespace = variable["valueFrom"]["fieldRef"]["fieldPath"] == "metadata.namespace";
             let value = variable["value"].as_str().or(is_namespace.then_some(namespace)).map(|it| expand(it, &all));
-            all.push(Setting { name: variable["name"].as_str().unwrap_or_default().into(), value });
+            all.push(Setting::variable(variable["name"].as_str().unwrap_or_default(), value, container));
         }
         let parts = container.command.iter().chain(&container.args).flat_map(|argument| argument.split_whitespace());
         let parts: Vec<_> =
@@ -88,8 +108,8 @@ impl Settings {
         while let Some(part) = parts.next() {
             match part.split_once('=') {
                 _ if !part.starts_with('-') => words.push(part),
-                Some((name, value)) => all.push(Setting { name: name.into(), value: Some(value.into()) }),
-                None => all.push(Setting { value: parts.next_if(|next| !next.starts_with('-')), name: part }),
+                Some((name, value)) => all.push(Setting::new(name, Some(value.into()))),
+                None => all.push(Setting::new(&part, parts.next_if(|next| !next.starts_with('-')))),
             }
         }
         Self { all, words }
@@ -97,7 +117,7 @@ impl Settings {
 
     /// All of them, and each word as one more.
     pub fn with_words(self) -> impl Iterator<Item = Setting> {
-        let words = self.words.into_iter().map(|word| Setting { name: "an argument".into(), value: Some(word) });
+        let words = self.words.into_iter().map(|word| Setting::new("an argument", Some(word)));
         self.all.into_iter().chain(words)
     }
 

@@ -8,7 +8,7 @@ use super::mounts::{Evidence, Mount, TLS, mounts};
 use super::server::Server;
 use super::settings::Settings;
 use super::{keys, rival};
-use crate::objects::{Certificate, Namespaced, Secret, Topic, Workload};
+use crate::objects::{Certificate, INJECT_FROM_CERTIFICATE, Namespaced, Secret, Topic, Workload};
 use crate::pki::{Host, pem};
 use crate::spec::{KeyNames, names};
 use crate::text::list;
@@ -168,7 +168,7 @@ fn maker_evidence(input: &Inventory, server: &Server, secret: &Namespaced, workl
             Method::Certificate(certificate) => {
                 let wanted = format!("/{}", certificate.metadata.name);
                 let mut targets = server.callers.iter().map(|(target, _)| target);
-                targets.any(|target| target.metadata.annotation("cert-manager.io/inject-ca-from").ends_with(&wanted))
+                targets.any(|target| target.metadata.annotation(INJECT_FROM_CERTIFICATE).ends_with(&wanted))
                     || certificate.spec.dns_names.iter().any(|name| covers(name))
             }
             Method::Certgen(_, settings) => {

@@ -15,7 +15,7 @@ pub fn found(input: &Inventory, site: &Site) -> Vec<String> {
         let how = match maker.method {
             Method::Hookcert(_) => "hookcert's",
             Method::Certgen(..) => "it has kube-webhook-certgen's arguments",
-            Method::Script(_) => "its account may write the Secret and the targets",
+            Method::Script(_) => "a script whose account may write the Secret or the targets",
             Method::Certificate(_) => "cert-manager's",
             Method::Rendered(_) => "rendered with data",
             Method::ServiceCa => "it asks OpenShift",

@@ -13,7 +13,7 @@ use super::obsolete::obsolete;
 use super::request::Request;
 use super::{account, advice, deadlock};
 use crate::discover::{Method, Place, SERVICE_CA_REQUEST, Site};
-use crate::objects::{INJECTOR_MARKS, Kind, Workload};
+use crate::objects::{INJECT_FROM_CERTIFICATE, INJECTOR_MARKS, Kind, Workload};
 
 /// What `convert` has to say.
 #[derive(Default)]
@@ -148,10 +148,24 @@ impl Work<'_> {
         }
     }
 
+    /// A CRD with no conversion webhook may be marked too, for a Certificate that now goes.
+    fn unmark_idle_targets(&mut self, removed: &BTreeSet<Place>, home: &str) {
+        let inventory = &self.input.inventory;
+        for (place, target) in inventory.targets().filter(|(_, target)| target.entries.is_empty()) {
+            let source = target.metadata.annotation(INJECT_FROM_CERTIFICATE).split_once('/');
+            let certificate = source.and_then(|(namespace, name)| inventory.find("Certificate", namespace, name));
+            if certificate.is_some_and(|certificate| removed.contains(&certificate)) {
+                self.remove_annotations(place, &[INJECT_FROM_CERTIFICATE], target.metadata.annotations.len());
+                self.before.insert(account::forget(&inventory.objects[place], &[INJECT_FROM_CERTIFICATE], home));
+            }
+        }
+    }
+
     fn remove_obsolete(&mut self, groups: &[Group]) {
         let inventory = &self.input.inventory;
         let found = obsolete(inventory, &groups.iter().flat_map(|group| &group.sites).collect::<Vec<_>>());
         let home = self.request.namespace.as_ref().unwrap_or(&groups[0].install.spec.secret.namespace);
+        self.unmark_idle_targets(&found.places, home);
         let objects = || found.places.iter().map(|&place| &inventory.objects[place]);
         let after: Vec<_> =
             objects().filter(|object| object.kind != "Secret").map(|object| account::delete(object, home)).collect();

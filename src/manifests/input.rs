@@ -6,8 +6,8 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use serde_json::Value;
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
 use super::yaml::{self, MAX_ALIAS_EXPANSION, MAX_DEPTH, MAX_NODES, Reader, Slice};
 use crate::discover::{Inventory, Place};
@@ -63,6 +63,14 @@ struct Collector {
 
 /// An object, and its value if it is ours.
 type Parsed = (Object, Option<Value>);
+
+/// One item of a list, as it is read.
+enum Item {
+    /// Its objects, and whether it is just that one object.
+    Typed(Vec<Parsed>, bool),
+    /// It has no kind of its own, and its list's may stand further down.
+    Untyped(Value),
+}
 
 impl Input {
     pub fn read(paths: &[PathBuf]) -> Result<Self> {
@@ -134,13 +142,24 @@ fn is_list_kind(kind: &Value) -> bool {
     kind.as_str().is_some_and(|kind| kind.ends_with("List"))
 }
 
+/// The API server leaves the type out of the items of a `ServiceList`, say, and kubectl puts it back.
+fn typed_by(list: &Value, mut item: Value) -> Value {
+    let kind = list["kind"].as_str().and_then(|kind| kind.strip_suffix("List")).filter(|kind| !kind.is_empty());
+    if let Some(kind) = kind.filter(|_| item["kind"].is_null())
+        && let Some(fields) = item.as_object_mut()
+    {
+        fields.shift_insert(0, "apiVersion".into(), list["apiVersion"].clone());
+        fields.shift_insert(1, "kind".into(), kind.into());
+    }
+    item
+}
+
 /// Each object in a value that may be a list of lists.
 pub fn flatten(mut value: Value, each: &mut dyn FnMut(Value)) {
-    if is_list_kind(&value["kind"]) && value["items"].is_array() {
-        value = value["items"].take();
-    }
-    match value {
-        Value::Array(items) => items.into_iter().for_each(|item| flatten(item, each)),
+    let is_list = is_list_kind(&value["kind"]) && value["items"].is_array();
+    let (inner, list) = if is_list { (value["items"].take(), value) } else { (value, Value::Null) };
+    match inner {
+        Value::Array(items) => items.into_iter().for_each(|item| flatten(typed_by(&list, item), each)),
         value if value["kind"].is_string() => each(value),
         _ => {}
     }
@@ -167,31 +186,44 @@ impl Collector {
         self.pieces.push(Piece { file, range: start..start, line, objects: first..self.objects.len(), layout });
     }
 
+    fn item(targets: &mut TargetReader, value: Value) -> Item {
+        if value.is_object() && value["kind"].is_null() {
+            return Item::Untyped(value);
+        }
+        let (parsed, is_single) = Self::digest(targets, value);
+        Item::Typed(parsed, is_single)
+    }
+
+    /// `list` is the document without its items.
     fn add_list(
         &mut self,
         file: usize,
         at: (usize, usize),
-        items: Vec<(Slice, (Vec<Parsed>, bool))>,
-        is_tangled: bool,
+        list: &Value,
+        items: Vec<(Slice, Item)>,
+        has_aliases: bool,
     ) {
-        let is_tangled = is_tangled || items.iter().any(|(_, (_, is_single))| !is_single);
-        let (slices, parsed): (Vec<_>, Vec<_>) = items.into_iter().map(|(slice, (parsed, _))| (slice, parsed)).unzip();
-        self.add(
-            file,
-            at,
-            parsed.into_iter().flatten().collect(),
-            if is_tangled { Layout::Tangled } else { Layout::List(slices) },
-        );
+        let (mut slices, mut all, mut is_tangled) = (Vec::new(), Vec::new(), has_aliases);
+        for (slice, item) in items {
+            let (parsed, stands_alone) = match item {
+                Item::Typed(parsed, is_single) => (parsed, is_single),
+                Item::Untyped(value) => (Self::digest(&mut self.targets, typed_by(list, value)).0, false),
+            };
+            slices.push(slice);
+            all.extend(parsed);
+            is_tangled |= !stands_alone;
+        }
+        self.add(file, at, all, if is_tangled { Layout::Tangled } else { Layout::List(slices) });
     }
 
     fn yaml(&mut self, file: usize, text: &str) -> Result<(), yaml::Error> {
         let (mut reader, pieces) = (Reader::new(text), self.pieces.len());
-        while let Some(document) = reader.document(|item| Self::digest(&mut self.targets, item))? {
+        while let Some(document) = reader.document(|item| Self::item(&mut self.targets, item))? {
             let at = (text[..document.start].rfind(['\n', '\r']).map_or(0, |end| end + 1), document.line);
             if document.root.is_array()
                 || is_list_kind(&document.root["kind"]) && document.root["items"] == Value::Array(vec![])
             {
-                self.add_list(file, at, document.items, document.has_aliases);
+                self.add_list(file, at, &document.root, document.items, document.has_aliases);
             } else {
                 let (parsed, is_single) = Self::digest(&mut self.targets, document.root);
                 self.add(file, at, parsed, if is_single { Layout::Plain } else { Layout::Tangled });
@@ -208,21 +240,22 @@ impl Collector {
         let (mut line, mut counted) = (1, 0);
         for &document in documents {
             (line, counted) = (line + text[counted..start(document)].matches('\n').count(), start(document));
-            let mut digest = |raw: &RawValue| {
+            let parse = |raw: &RawValue| {
                 let mut value = serde_json::from_str(raw.get()).map_err(|_| yaml::Error { line, cause: None })?;
                 drop_nulls(&mut value);
-                Ok((
-                    Slice { range: start(raw)..start(raw) + raw.get().len(), column: 0 },
-                    Self::digest(&mut self.targets, value),
-                ))
+                Ok(value)
             };
-            match json_items(document) {
-                Some(items) => {
-                    let items = items.into_iter().map(digest).collect::<Result<_, _>>()?;
-                    self.add_list(file, (counted, line), items, false);
+            match json_list(document) {
+                Some((list, items)) => {
+                    let read = |raw| {
+                        let slice = Slice { range: start(raw)..start(raw) + raw.get().len(), column: 0 };
+                        Ok((slice, Self::item(&mut self.targets, parse(raw)?)))
+                    };
+                    let items = items.into_iter().map(read).collect::<Result<_, _>>()?;
+                    self.add_list(file, (counted, line), &list, items, false);
                 }
                 None => {
-                    let (_, (parsed, _)) = digest(document)?;
+                    let (parsed, _) = Self::digest(&mut self.targets, parse(document)?);
                     self.add(file, (counted, line), parsed, Layout::Plain);
                 }
             }
@@ -231,11 +264,13 @@ impl Collector {
     }
 }
 
-/// The items of an array or of a List, unparsed.
-fn json_items(document: &RawValue) -> Option<Vec<&RawValue>> {
+/// The type of an array or of a List, and its items, unparsed.
+fn json_list(document: &RawValue) -> Option<(Value, Vec<&RawValue>)> {
     let fields: HashMap<String, &RawValue> = serde_json::from_str(document.get()).unwrap_or_default();
-    let is_list = fields.get("kind").is_some_and(|kind| kind.get().ends_with("List\""));
-    serde_json::from_str(fields.get("items").filter(|_| is_list).unwrap_or(&document).get()).ok()
+    let text = |field: &str| serde_json::from_str::<String>(fields.get(field)?.get()).ok();
+    let list = json!({"apiVersion": text("apiVersion"), "kind": text("kind")});
+    let items = fields.get("items").filter(|_| is_list_kind(&list["kind"])).unwrap_or(&document);
+    Some((list, serde_json::from_str(items.get()).ok()?))
 }
 
 /// Kubernetes takes a null for an absent field.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::discover::{Grant, Inventory, Method, Place, Settings, Site, is_certificate_role};
+use crate::discover::{Grant, Inventory, Method, Place, Settings, Site, is_certificate_role, may_inject};
 use crate::objects::{Body, Namespaced, Topic, Workload};
 
 /// The objects to remove, and why some look-alikes stay.
@@ -47,6 +47,13 @@ pub fn obsolete(input: &Inventory, sites: &[&Site]) -> Obsolete {
             copies.filter(|&place| !object.name.is_empty() && input.objects[place].namespace == object.namespace),
         );
     }
+    let kept = input.workloads("").filter(|(place, _)| !found.places.contains(place));
+    let injectors = kept.filter(|(_, job)| sites.iter().any(|site| may_inject(input, job, &site.server)));
+    let doubt = |(_, job)| {
+        format!("{job} is kept, and sets a caBundle. If that is a converted server's, delete it, or the two will fight")
+    };
+    let doubts: Vec<_> = injectors.map(doubt).collect();
+    found.doubts.extend(doubts);
     found
 }
 

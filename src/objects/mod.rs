@@ -22,5 +22,5 @@ pub use metadata::{Bytes, Labels, MANAGED_BY, Metadata};
 pub use rbac::{Binding, Role};
 pub use secret::{Issuer, Secret};
 pub use service::{Endpoint, EndpointSlice, Service, ServicePort};
-pub use target::{Admission, Bundle, Entry, INJECTOR_MARKS, Target, TargetReader};
+pub use target::{Admission, Bundle, Entry, INJECT_FROM_CERTIFICATE, INJECTOR_MARKS, Target, TargetReader};
 pub use workload::{Container, KeyToPath, Source, Workload};

@@ -15,11 +15,14 @@ use crate::pki::{Cert, pem};
 
 /// The annotations by which other injectors claim a target.
 pub const INJECTOR_MARKS: [&str; 4] = [
-    "cert-manager.io/inject-ca-from",
+    INJECT_FROM_CERTIFICATE,
     "cert-manager.io/inject-ca-from-secret",
     "cert-manager.io/inject-apiserver-ca",
     "service.beta.openshift.io/inject-cabundle",
 ];
+
+/// Its value is `NAMESPACE/NAME`.
+pub const INJECT_FROM_CERTIFICATE: &str = "cert-manager.io/inject-ca-from";
 
 /// An object that tells the API server to call a server over TLS.
 #[derive(Clone)]

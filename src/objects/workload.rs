@@ -161,6 +161,12 @@ impl Container {
         Self { args, ..Self::default() }
     }
 
+    /// Its image, without the tag and the digest.
+    pub fn repository(&self) -> &str {
+        let name = self.image.split('@').next().unwrap_or_default();
+        name.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).map_or(name, |(name, _)| name)
+    }
+
     /// The number of the port that a Service's `targetPort` means, if this container declares it.
     pub fn port(&self, target: &IntOrString) -> Option<u16> {
         let port = self.ports.iter().find(|port| match target {

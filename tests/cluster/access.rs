@@ -2,8 +2,9 @@
 
 use std::process::Command;
 
-use harness::certs::{COMMON_NAME, Draft, ORGANIZATION, name};
-use harness::{App, Output, Proxy, Running, encode};
+use harness::certs::{COMMON_NAME, Draft, Issued, ORGANIZATION, name};
+use harness::keys::{Hash, Key, KeyKind};
+use harness::{App, Output, Pair, Proxy, Running, encode};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -172,4 +173,24 @@ fn the_servers_own_leaf_may_be_the_authority_and_the_name_is_still_checked() {
     with(&app.kube.server, "").succeeds();
     with(app.kube.server.trim_start_matches("https://"), "kubernetes").succeeds();
     with(&app.kube.server, "other.example").exits(1).says("cannot trust the API server").says("other.example");
+}
+
+#[test]
+fn a_servers_chain_that_hookcert_cannot_check_must_pass_webpki() {
+    let app = bare();
+    let is_trusted = |ca: &Issued, pair: Pair| {
+        app.server.load(&pair);
+        let server = format!("https://127.0.0.1:{}", app.server.port());
+        let cluster = json!({"server": server, "certificate-authority-data": encode(ca.pem())});
+        let run = direct(&app, "check --timeout 3s", |it| it["clusters"][0]["cluster"] = cluster, |_| {});
+        !run.stderr.contains("cannot trust the API server")
+    };
+    let (ca, leaf) = (Draft::ca("root").self_signed(), || Draft::leaf("127.0.0.1"));
+    assert!(is_trusted(&ca, leaf().with(|it| it.names.push("spiffe://a b/c".into())).signed_by(&ca).pair()));
+
+    // Neither can check this signature, and it is not the CA's.
+    let [ca, forger] =
+        [(); 2].map(|()| Draft::ca("root").with(|it| it.key = Key::new(KeyKind::Rsa(1024))).self_signed());
+    assert!(is_trusted(&ca, leaf().signed_by(&ca).pair()));
+    assert!(!is_trusted(&ca, leaf().with(|it| it.hash = Hash::Sha384).signed_by(&forger).pair()));
 }

@@ -167,7 +167,14 @@ fn a_file_in_any_ordinary_form_gives_the_same_objects() {
     let yaml = fixture("script");
     let (objects, expected) = (documents(&yaml), documents(&convert(&yaml, "").stdout));
     let list = json!({"apiVersion": "v1", "items": objects, "kind": "List"});
-    let forms: [Vec<u8>; 9] = [
+    // As the API server lists it: the item has no type of its own.
+    let mut typed = objects.clone();
+    let mut item = typed.pop().unwrap();
+    let [version, kind] = ["apiVersion", "kind"].map(|key| item.as_object_mut().unwrap().remove(key).unwrap());
+    typed.push(json!({"apiVersion": version, "items": [item], "kind": format!("{}List", kind.as_str().unwrap())}));
+    let forms: [Vec<u8>; 11] = [
+        typed.iter().map(Value::to_string).collect::<String>().into(),
+        serde_saphyr::to_string_multiple(&typed).unwrap().into(),
         yaml.replace('\n', "\r\n").into(),
         format!("\u{feff}{}", yaml.trim_end()).into(),
         format!("\u{feff}{yaml}").encode_utf16().flat_map(u16::to_le_bytes).collect(),

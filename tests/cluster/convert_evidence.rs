@@ -306,3 +306,47 @@ fn rights_that_a_kept_job_may_live_on_stay() {
     let kept = names(&convert(input, "").succeeds().says("may need it").stdout);
     assert!(kept.contains(&"RoleBinding old-shop".into()) && !kept.contains(&"Job create".into()));
 }
+
+#[test]
+fn a_programs_own_name_at_the_start_of_a_variable_says_nothing() {
+    let with = |image: &str| {
+        let env = [("CERT", "a.crt"), ("KEY", "a.key")]
+            .map(|(name, file)| json!({"name": format!("METRICS_GATE_TLS_{name}"), "value": format!("/tls/{file}")}));
+        example(|it| (pod(it)["containers"][0]["env"], pod(it)["containers"][0]["image"]) = (json!(env), json!(image)))
+    };
+    assert!(arguments(&with("a.example:5000/metrics-gate:1"), "").contains("--cert-name=a.crt --key-name=a.key"));
+    refuses(&with("gate:1"), "", "name that with --secret");
+}
+
+#[test]
+fn a_script_in_two_jobs_goes_whole_or_draws_a_warning() {
+    let job = |name: &str, group: &str, resource: &str, script: &str| {
+        let rbac = |kind, fields| object("rbac.authorization.k8s.io/v1", kind, None, name, fields);
+        let subjects = [json!({"kind": "ServiceAccount", "namespace": "shop", "name": name})];
+        let pod = json!({"serviceAccountName": name, "containers": [{"image": "tools", "args": ["sh", "-c", script]}]});
+        [
+            rbac("ClusterRole", json!({"rules": [objects::rule(group, &[resource], &["create", "patch"])]})),
+            rbac("ClusterRoleBinding", json!({"roleRef": {"kind": "ClusterRole", "name": name}, "subjects": subjects})),
+            object("batch/v1", "Job", Some("shop"), name, json!({"spec": {"template": {"spec": pod}}})),
+        ]
+    };
+    for (target, gone) in [("shop", 6), ("$NAME", 3)] {
+        let input = example(|it| {
+            it.extend(job("one", "", "secrets", "kubectl create secret tls webhook-tls"));
+            it.extend(job("two", ADMISSION, "validatingwebhookconfigurations", &format!("set {target} caBundle")));
+        });
+        let run = convert(&input, "").succeeds();
+        assert_eq!((removed(&input, &run.stdout).len(), run.stderr.contains("Job two is kept")), (gone, gone == 3));
+    }
+}
+
+#[test]
+fn a_mark_that_names_a_removed_certificate_goes_from_a_crd_with_no_webhook_too() {
+    let crd = |name, source| {
+        let fields = json!({"metadata": {"annotations": {"cert-manager.io/inject-ca-from": source}}, "spec": {}});
+        object("apiextensions.k8s.io/v1", "CustomResourceDefinition", None, name, fields)
+    };
+    let marked = [crd("ours", "shop/a"), crd("theirs", "other/a"), certificate(json!({"secretName": "webhook-tls"}))];
+    let run = convert(example(|it| it.extend(marked)), "").succeeds().says("customresourcedefinition/ours kubectl");
+    assert!(!run.stdout.contains("shop/a") && run.stdout.contains("other/a"), "{run}");
+}

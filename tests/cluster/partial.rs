@@ -46,6 +46,24 @@ fn it_does_stop_one_where_that_target_trusts_the_leaf_alone() {
 }
 
 #[test]
+fn pods_are_not_restarted_onto_a_leaf_that_an_unwritable_bundle_would_refuse() {
+    let mut app = applied();
+    let deployment = workload(&app, "Deployment");
+    app.run("ensure").succeeds();
+    let (served, old_ca) = (app.stored(), recorded(&app));
+    app.run("rotate --ca").succeeds();
+    app.set_bundles(old_ca);
+    may_patch_only_validating(&mut app);
+    app.run("ensure --restart deployment/webhook").exits(1).says("may not patch Mutating");
+    assert_eq!(app.kube.get(&deployment)["metadata"]["generation"], 1);
+    app.assert_admits(&served);
+
+    app.set_bundles(recorded(&app));
+    app.run("ensure --restart deployment/webhook").succeeds();
+    assert_eq!(app.kube.get(&deployment)["metadata"]["generation"], 2);
+}
+
+#[test]
 fn a_refusal_hides_no_object_and_stops_no_repair_of_a_wiped_bundle() {
     let app = applied();
     let issuer = Draft::ca("company").self_signed().pair();

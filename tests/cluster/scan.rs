@@ -1,6 +1,7 @@
 //! `scan`: each verdict beside a real admission request, and each fix run.
 
 use harness::certs::{CLIENT_AUTH, DAY, Draft};
+use harness::keys::{Hash, Key, KeyKind};
 use harness::objects::{self, object};
 use harness::{App, Pair};
 use serde_json::{Value, json};
@@ -247,4 +248,41 @@ fn the_fix_of_one_bundle_reaches_every_server_of_that_leaf() {
     app.set_bundles(PLACEHOLDER);
     run_fix(&app, &verdict(&app, "", "broken", Some("Placeholder")));
     assert!(app.bundles().iter().all(|bundle| *bundle == recorded(&app)) && certificates_in(&recorded(&app)) == 2);
+}
+
+#[test]
+fn a_chain_that_cannot_be_checked_is_unknown_and_never_ok() {
+    let app = with_pod();
+    let ca = Draft::ca("theirs").with(|it| it.key = Key::new(KeyKind::Rsa(1024))).self_signed();
+    app.assert_admits(&put_foreign(&app, &ca, Draft::leaf(&app.host()).with(|it| it.hash = Hash::Sha384)));
+    assert!(verdict(&app, "", "unknown", Some("Unchecked"))["fix"].is_null());
+}
+
+#[test]
+fn a_server_that_works_without_its_optional_or_guessed_secret_is_not_broken() {
+    let (app, ca) = (applied(), Draft::ca("in memory").self_signed());
+    add_pod(&app, &["store-tls"], |pod| pod["volumes"][0]["secret"]["optional"] = json!(true));
+    app.set_bundles(ca.pem());
+    app.assert_admits(&Draft::leaf(&app.host()).signed_by(&ca).pair());
+    verdict(&app, "", "broken", Some("Absent"));
+
+    let ready = json!({"podIP": "127.0.0.1", "conditions": [{"type": "Ready", "status": "True"}]});
+    app.kube.patch(&format!("/api/v1/namespaces/{}/pods/webhook/status", app.name), json!({"status": ready}));
+    verdict(&app, "", "unknown", Some("NoSecret"));
+
+    put_secret(&app, "store-tls", "Opaque", &[]);
+    verdict(&app, "", "broken", Some("Empty"));
+    assert!(verdict(&app, "--probe", "ok", None)["secret"].is_null());
+}
+
+#[test]
+fn a_printed_fix_goes_to_the_cluster_that_was_scanned() {
+    let app = with_pod();
+    let mut kubeconfig = app.kube.kubeconfig(&app.name);
+    (kubeconfig["contexts"][0]["name"], kubeconfig["current-context"]) = (json!("other"), json!("absent"));
+    let file = file_with(kubeconfig.to_string());
+    let scan = format!("scan -n {} --kubeconfig {} --context other", app.name, file.path().display());
+    let report = offline(&scan).exits(3).stdout;
+    offline(report.rsplit_once("\n  hookcert ").unwrap().1).succeeds();
+    app.assert_admits(&app.stored());
 }
