@@ -15,7 +15,7 @@ use crate::text::plain;
 const LIFE: Span = Span::years(100);
 const TLS_TYPE: &str = "kubernetes.io/tls";
 
-/// The flags of both commands.
+// The flags of both commands.
 #[derive(Args)]
 pub struct Shared {
     /// The Secret
@@ -38,7 +38,7 @@ pub struct Shared {
     stray: Vec<String>,
 }
 
-/// The flags of `create`.
+// The flags of `create`.
 #[derive(Args)]
 pub struct Create {
     /// Comma-separated DNS names and IP addresses to serve
@@ -54,7 +54,7 @@ pub struct Create {
     shared: Shared,
 }
 
-/// The flags of `patch`.
+// The flags of `patch`.
 #[derive(Args)]
 pub struct Patch {
     /// The name of both the validating and the mutating webhook configuration

@@ -49,8 +49,9 @@ impl Cli {
     }
 }
 
-/// The commands. Each comment is a line of `--help`.
+/// The commands. Each comment is a line of `--help`, and a doc comment on a struct of flags would take its place.
 #[derive(Subcommand)]
+#[command(defer = true)] // building every command's flags was a sixth of the work of a quiet run
 pub enum Command {
     /// Say which webhook in the cluster is broken or will be, why, and how to fix it
     Scan(Scan),
@@ -76,7 +77,7 @@ pub enum Command {
     Completion { shell: clap_complete::Shell },
 }
 
-/// The flags of every command that works on one Secret.
+// The flags of every command that works on one Secret.
 #[derive(Args)]
 pub struct Common {
     /// One deadline for the run
@@ -89,7 +90,7 @@ pub struct Common {
     flags: SpecFlags,
 }
 
-/// The arguments of `scan`.
+// The arguments of `scan`.
 #[derive(Args)]
 pub struct Scan {
     /// Only the servers that match: a webhook's name as in the API server's error, a target's or a Service's
@@ -125,7 +126,7 @@ impl Scan {
     }
 }
 
-/// The flags of `ensure`.
+// The flags of `ensure`.
 #[derive(Args)]
 pub struct Ensure {
     /// Print the plan and write nothing
@@ -138,7 +139,7 @@ pub struct Ensure {
     pub common: Common,
 }
 
-/// The flags of `check`.
+// The flags of `check`.
 #[derive(Args)]
 pub struct Check {
     /// Block until every entry trusts a good stored leaf. Reads no CA Secret
@@ -148,7 +149,7 @@ pub struct Check {
     pub common: Common,
 }
 
-/// The flags of `rotate`.
+// The flags of `rotate`.
 #[derive(Args)]
 pub struct Rotate {
     /// Replace the CA too
@@ -161,7 +162,7 @@ pub struct Rotate {
     pub ensure: Ensure,
 }
 
-/// The flags of `cleanup`.
+// The flags of `cleanup`.
 #[derive(Args)]
 pub struct Cleanup {
     /// Print what would be deleted

@@ -19,8 +19,22 @@ const NAMES: &str = "Names";
 const CERTIFICATES: &str = "Certificates";
 const SERVERS: &str = "Servers";
 
-/// The flags that describe one serving Secret and its targets.
+/// A deferred command is given the global flags before its own, and its help goes by that order.
+trait GlobalsLast {
+    fn globals_last(self) -> Self;
+}
+
+impl GlobalsLast for clap::Command {
+    fn globals_last(self) -> Self {
+        let globals: Vec<_> =
+            self.get_arguments().filter(|it| it.is_global_set()).map(|it| it.get_id().clone()).collect();
+        globals.into_iter().fold(self, |command, id| command.mut_arg(id, |flag| flag)) // which moves it to the end
+    }
+}
+
+// The flags that describe one serving Secret and its targets.
 #[derive(Args, Clone)]
+#[command(globals_last())]
 pub struct SpecFlags {
     /// The Secrets' namespace [default: the pod's, or the context's]
     #[arg(short, long, value_name = "NS", value_parser = names::dns_label, help_heading = SECRETS)]

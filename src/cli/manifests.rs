@@ -18,7 +18,7 @@ use crate::text::plain;
 
 const PODS: &str = "Pods";
 
-/// What to read, and how the Job and the CronJob are to run.
+// What to read, and how the Job and the CronJob are to run.
 #[derive(Args)]
 #[command(mut_arg("secret", |secret| secret.required(false)))]
 pub struct Manifests {
