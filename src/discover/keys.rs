@@ -1,8 +1,12 @@
 //! Which keys of its Secret a server reads, as far as its manifest shows.
 
 use super::mounts::{Mount, OTHER_USES, TLS};
-use super::settings::Setting;
+use super::settings::{SERVING, Setting};
 use crate::spec::KeyNames;
+
+/// What the name of a setting for the server's own files can consist of, besides a word for TLS.
+const PLAIN_WORDS: [&str; 10] =
+    ["key", "keyfile", "keyname", "ca", "file", "filename", "name", "private", "server", "https"];
 
 /// The keys that the server's settings name: by a path into the volume, or by a file's name alone.
 pub fn by_settings(mount: &Mount) -> KeyNames {
@@ -14,7 +18,9 @@ pub fn by_settings(mount: &Mount) -> KeyNames {
         let Some(value) = setting.value.as_deref() else { continue };
         let is_file_name =
             [".crt", ".cert", ".key", ".pem"].iter().any(|end| value.ends_with(end)) && !value.contains('/');
-        let file = if is_file_name { Some(value.into()) } else { mount.locate(value) };
+        // With no folder to go by, `--license-key=a.key` is no key of this Secret.
+        let is_about_tls = setting.speaks_of(&TLS) || setting.speaks_of(&SERVING) || setting.says_only(&PLAIN_WORDS);
+        let file = if is_file_name { is_about_tls.then(|| value.into()) } else { mount.locate(value) };
         let key = file.as_deref().and_then(|file| mount.key_of(file)).map(String::from);
         if let (Some(key), Some(place)) = (key, place_for(setting, &mut keys)) {
             *place = Some(key);

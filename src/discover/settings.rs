@@ -50,6 +50,10 @@ impl Setting {
         self.words.iter().any(|word| stems.iter().any(|stem| fits(word, stem)))
     }
 
+    pub fn says_only(&self, words: &[&str]) -> bool {
+        self.words.iter().all(|word| word.is_empty() || words.contains(&&**word))
+    }
+
     /// Whether it is about a CA, and not the server's own certificate.
     pub fn is_of_ca(&self) -> bool {
         self.speaks_of(&["ca", "cacert", "cafile", "cabundle", "clientca", "root", "trust", "authority"])

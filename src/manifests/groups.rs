@@ -100,7 +100,7 @@ fn site<'a>(input: &'a Inventory, server: &Server<'a>, count: usize, request: &R
 
 /// Whether what this group would lose also serves `other`.
 fn works_for(Group { sites, install }: &Group, other: &Server, theirs: Option<&Site>) -> bool {
-    let makers = || sites.iter().flat_map(|site| &site.makers);
+    let makers = || sites.iter().flat_map(|site| &site.makers).filter(|it| !matches!(it.method, Method::Hookcert(_)));
     let patches_all = makers().any(|maker| matches!(maker.method, Method::Certgen(..) | Method::Script(_)));
     let mut shared = other.callers.iter().filter(|(target, _)| install.spec.targets.contains(&target.id));
     shared.any(|(target, _)| patches_all || target.injector().is_some())

@@ -350,3 +350,21 @@ fn a_mark_that_names_a_removed_certificate_goes_from_a_crd_with_no_webhook_too()
     let run = convert(example(|it| it.extend(marked)), "").succeeds().says("customresourcedefinition/ours kubectl");
     assert!(!run.stdout.contains("shop/a") && run.stdout.contains("other/a"), "{run}");
 }
+
+#[test]
+fn a_file_name_with_no_folder_counts_only_in_a_flag_about_tls() {
+    let with = |args: Value| arguments(&example(|it| pod(it)["containers"][0]["args"] = args), "");
+    let named = with(json!(["--cert-name=a.crt", "--key-name=a.key", "--license-key-file=b.key"]));
+    assert!(named.contains("--cert-name=a.crt --key-name=a.key"), "{named}");
+    assert!(!with(json!(["--license-key-file=b.key"])).contains("--key-name"));
+}
+
+#[test]
+fn a_server_that_is_left_does_not_tie_down_one_that_is_converted_already() {
+    let input = example(|it| {
+        let outside = objects::webhook("outside", "shop", &json!({"url": "https://a.example"}));
+        it[3]["webhooks"].as_array_mut().unwrap().push(outside);
+    });
+    let once = convert(input, "").succeeds().says("a.example: left as it is").stdout;
+    assert_eq!(convert(&once, "").succeeds().stdout, once);
+}
