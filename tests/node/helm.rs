@@ -20,12 +20,16 @@ pub struct Release {
 
 impl Release {
     pub fn new(name: &str, version: &str) -> Self {
+        Self::at(Site::new(name), version)
+    }
+
+    pub fn at(site: Site, version: &str) -> Self {
         let copy = tempfile::tempdir().unwrap();
         tools::run(
             Command::new("cp").args(["-r", "examples", "manifests"]).arg(copy.path()).current_dir(tools::repository()),
         );
         let chart = copy.path().join("examples/chart");
-        let release = Self { site: Site::new(name), chart, helm: tools::helm(version), _copy: copy };
+        let release = Self { site, chart, helm: tools::helm(version), _copy: copy };
         release.helm("dependency update CHART");
         release
     }

@@ -1,11 +1,11 @@
-//! The one cluster of this process, and running programs in its network.
+//! The cluster that the tests share, and running programs in its network.
 
 use std::ffi::OsStr;
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
-use std::sync::OnceLock;
+use std::process::{ChildStdin, Command, Stdio};
+use std::sync::{Mutex, OnceLock};
 
 use harness::tools;
 
@@ -15,22 +15,51 @@ pub struct Node {
     pub hookcert: PathBuf,
     pub kubectl: PathBuf,
     pub folder: PathBuf,
-    /// It ends when its stdin closes, so however this process ends.
-    script: Child,
+    script: u32,
+    /// The script's stdin. It ends when that closes, so however this process ends.
+    lifeline: Mutex<Option<ChildStdin>>,
 }
 
 impl Node {
     pub fn shared() -> &'static Self {
         static NODE: OnceLock<Option<Node>> = OnceLock::new();
-        NODE.get_or_init(|| std::panic::catch_unwind(Self::start).ok()).as_ref().expect("the node did not start")
+        let start = || {
+            let node = Self::start("node", images::build);
+            node.add_network();
+            node
+        };
+        NODE.get_or_init(|| std::panic::catch_unwind(start).ok()).as_ref().expect("the node did not start")
     }
 
-    fn start() -> Self {
+    /// A second cluster, for one test, whose network plugin has not come up yet.
+    pub fn without_network() -> &'static Self {
+        let shared = Self::shared();
+        let link_images = |folder: &Path| {
+            let files = std::fs::read_dir(&shared.folder).unwrap().map(|file| file.unwrap().path());
+            for archive in files.filter(|path| path.extension().is_some_and(|end| end == "tar")) {
+                std::fs::hard_link(&archive, folder.join(archive.file_name().unwrap())).unwrap();
+            }
+            shared.hookcert.clone()
+        };
+        Box::leak(Box::new(Self::start("node-without-network", link_images)))
+    }
+
+    pub fn add_network(&self) {
+        std::fs::rename(self.folder.join("network.json"), self.folder.join("pods.conflist")).unwrap();
+        self.run(&self.kubectl, "wait node/node --for condition=Ready --timeout 3m", "").unwrap();
+    }
+
+    pub fn stop(&self) {
+        self.lifeline.lock().unwrap().take();
+    }
+
+    /// `images` fills the folder with archives, and returns the binary in hookcert's.
+    fn start(name: &str, images: impl FnOnce(&Path) -> PathBuf) -> Self {
         assert_eq!(tools::run(Command::new("id").arg("-u")), "0\n", "the node needs root: see docs/development.md");
-        let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("node");
+        let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
         let _ = std::fs::remove_dir_all(&folder);
         std::fs::create_dir_all(&folder).unwrap();
-        let (hookcert, programs) = (images::build(&folder), tools::kubernetes());
+        let (hookcert, programs) = (images(&folder), tools::kubernetes());
 
         let mut command = Command::new(tools::repository().join("tests/node/one-node"));
         let path = format!("{}:{}:/usr/sbin:/sbin", programs.display(), std::env::var("PATH").unwrap());
@@ -39,12 +68,14 @@ impl Node {
         let said = BufReader::new(script.stdout.take().unwrap()).lines().next();
         let log = std::fs::read_to_string(folder.join("one-node.log")).unwrap_or_default();
         assert!(said.is_some(), "{log}\nThe other logs are in {}", folder.display());
-        Self { hookcert, kubectl: programs.join("kubectl"), folder, script }
+        let (id, lifeline) = (script.id(), Mutex::new(script.stdin.take()));
+        std::thread::spawn(move || script.wait());
+        Self { hookcert, kubectl: programs.join("kubectl"), folder, script: id, lifeline }
     }
 
     /// A program in the cluster's network, as its administrator. It ends with the cluster at the latest.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
-        let (mut command, spaces) = (Command::new("nsenter"), format!("/proc/{}/ns", self.script.id()));
+        let (mut command, spaces) = (Command::new("nsenter"), format!("/proc/{}/ns", self.script));
         command.args([format!("--net={spaces}/net"), format!("--pid={spaces}/pid_for_children")]).arg(program);
         command.env_clear().env("HOME", &self.folder).env("KUBECONFIG", self.folder.join("kubeconfig"));
         command

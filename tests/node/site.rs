@@ -20,7 +20,11 @@ pub struct Site {
 
 impl Site {
     pub fn new(name: &str) -> Self {
-        let site = Self { name: name.into(), node: Node::shared(), jobs: AtomicUsize::new(0) };
+        Self::on(Node::shared(), name)
+    }
+
+    pub fn on(node: &'static Node, name: &str) -> Self {
+        let site = Self { name: name.into(), node, jobs: AtomicUsize::new(0) };
         site.kubectl(&format!("create namespace {name}"));
         site.kubectl(&format!("label namespace {name} pod-security.kubernetes.io/enforce=restricted"));
         site.kubectl("create quota quota --hard requests.cpu=2,requests.memory=1Gi,limits.cpu=4,limits.memory=1Gi");

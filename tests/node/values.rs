@@ -4,23 +4,49 @@ use harness::tools::{HELM_3, HELM_4};
 use harness::{eventually, until};
 
 use crate::helm::Release;
+use crate::images::HOOKCERT;
+use crate::node::Node;
 use crate::site::Site;
 
 #[test]
-fn with_no_pod_network_no_automounted_token_and_someone_elses_account() {
-    let release = Release::new("cni", HELM_4);
-    let site = &release.site;
-    site.kubectl("label namespace cni pod-security.kubernetes.io/enforce=privileged --overwrite");
-    site.kubectl("create serviceaccount theirs");
-    // Only on the node's own network is the API server at localhost.
+fn with_no_automounted_token_and_someone_elses_account() {
+    let release = Release::new("theirs", HELM_4);
+    release.site.kubectl("create serviceaccount theirs");
     release.helm(
-        "install NAME CHART --wait --set hookcert.hostNetwork=true,hookcert.dnsPolicy=Default \
-         --set hookcert.env[0].name=KUBERNETES_SERVICE_HOST,hookcert.env[0].value=localhost \
-         --set hookcert.tolerations[0].operator=Exists,hookcert.automountServiceAccountToken=false \
+        "install NAME CHART --wait --set hookcert.automountServiceAccountToken=false \
          --set hookcert.serviceAccount.create=false,hookcert.serviceAccount.name=theirs",
     );
+    release.site.await_admission("theirs-shop");
+    assert_eq!(release.site.run_cron_job("theirs-shop-tls-hookcert").0["exitCode"], 0);
+}
+
+#[test]
+fn the_hooks_and_a_converted_job_finish_on_a_tainted_node_with_no_pod_network() {
+    let node = Node::without_network();
+    let (release, plain) = (Release::at(Site::on(node, "cni"), HELM_4), Site::on(node, "cni-plain"));
+    let site = &release.site;
+    let is_tainted = || site.get("node/node")["spec"]["taints"].to_string().contains("node.kubernetes.io/not-ready");
+    site.kubectl("label namespace cni cni-plain pod-security.kubernetes.io/enforce=privileged --overwrite");
+    assert!(is_tainted());
+
+    // Only on the node's own network is the API server at localhost.
+    let recipe = "--set hookcert.hostNetwork=true,hookcert.dnsPolicy=Default \
+         --set hookcert.env[0].name=KUBERNETES_SERVICE_HOST,hookcert.env[0].value=localhost";
+    assert!(release.try_helm(&format!("install NAME CHART {recipe} --timeout 10s")).is_err());
+    assert!(site.get("pods").to_string().contains("untolerated taint"));
+    release.helm("uninstall NAME --no-hooks");
+    release.helm(&format!("install NAME CHART {recipe} --set hookcert.tolerations[0].operator=Exists"));
+    site.hookcert("check --secret cni-shop-tls --validating cni-shop", "");
+
+    let server = "    spec:\n      hostNetwork: true\n      tolerations: [{operator: Exists}]\n";
+    let app = plain.read("examples/bundle/app.yaml").replace("    spec:\n", server).replace("restricted", "privileged");
+    plain.apply("", &plain.hookcert(&format!("convert --image {HOOKCERT}"), &app)).unwrap();
+    plain.await_admission("cni-plain");
+    assert!(is_tainted());
+
+    node.add_network();
     site.await_admission("cni-shop");
-    assert_eq!(site.run_cron_job("cni-shop-tls-hookcert").0["exitCode"], 0);
+    node.stop();
 }
 
 #[test]
