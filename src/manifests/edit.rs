@@ -79,7 +79,7 @@ pub fn render(input: &Input, changes: &Changes) -> Result<String> {
                     let comments = outer_comments(&text, piece.range.start == 0);
                     Some(comments).filter(|it| !it.trim().is_empty()).into_iter().for_each(|it| output.push(&it));
                 }
-                Some(edits) => output.push(&edited(&text, edits).with_context(cannot)?),
+                Some(edits) => output.push(&edited(&text, &outline(&text, piece), edits).with_context(cannot)?),
                 None => output.push(&text),
             }
             changes.added.get(&Some(place)).into_iter().for_each(|text| output.push(text));
@@ -92,7 +92,7 @@ pub fn render(input: &Input, changes: &Changes) -> Result<String> {
 fn object_texts(file: &str, piece: &Piece) -> Option<Vec<String>> {
     let text = &file[piece.range.clone()];
     let texts = match &piece.layout {
-        Layout::Plain => vec![text.into()],
+        Layout::Plain { .. } => vec![text.into()],
         Layout::List(items) => items.iter().map(|item| item_text(file, item)).collect(),
         Layout::Tangled => {
             let mut texts = Vec::new();
@@ -101,6 +101,20 @@ fn object_texts(file: &str, piece: &Piece) -> Option<Vec<String>> {
         }
     };
     (texts.len() == piece.objects.len()).then_some(texts)
+}
+
+/// An object's text with spaces in place of its schemas, which are nearly all of a CRD and slow to read.
+fn outline(text: &str, piece: &Piece) -> String {
+    let Layout::Plain { schemas } = &piece.layout else { return text.into() };
+    let mut outline = text.to_owned();
+    for schema in schemas {
+        let start = schema.start - piece.range.start;
+        let Some(values) = text.get(start..schema.end.saturating_sub(piece.range.start)) else { continue };
+        let last = start + values.trim_end_matches([' ', '\t', '\r', '\n']).len();
+        let end = text[last..].find(['\r', '\n']).map_or(text.len(), |rest| last + rest);
+        outline.replace_range(start..end, &" ".repeat(end - start));
+    }
+    outline
 }
 
 /// A block scalar's last line ends count, and an empty value ends where its key does.
@@ -136,20 +150,24 @@ fn whole_value(text: &str) -> Option<Value> {
 
 /// Changes the text where it stands, so that comments and layout survive. Where that does not read
 /// back as it should, as with a value that comes through an alias, the object is written anew.
-pub fn edited(text: &str, edits: &[Edit]) -> Option<String> {
+/// `outline` has every field that is edited where `text` has it.
+pub fn edited(text: &str, outline: &str, edits: &[Edit]) -> Option<String> {
     let in_place = || {
-        let (document, fields) = read(text, true)?;
+        let (document, fields) = read(outline, true)?;
         let mut cuts: Vec<_> = edits.iter().filter_map(|edit| splice(text, edit, &fields)).collect();
         cuts.sort_by_key(|(range, _)| std::cmp::Reverse(range.start));
-        let mut result = text.to_owned();
-        for (range, replacement) in cuts {
-            result.get(range.clone())?;
-            result.replace_range(range, &replacement);
-        }
+        let cut = |text: &str| {
+            cuts.iter().try_fold(text.to_owned(), |mut text, (range, replacement)| {
+                text.get(range.clone())?;
+                text.replace_range(range.clone(), replacement);
+                Some(text)
+            })
+        };
+        let result = cut(text)?;
         // The quick reading drops nulls, and so would miss one that comes through an alias.
         let (mut expected, actual) = match document.has_aliases {
             true => (whole_value(text)?, whole_value(&result)?),
-            false => (document.root, read(&result, false)?.0.root),
+            false => (document.root, read(&cut(outline)?, false)?.0.root),
         };
         apply(edits, &mut expected);
         (actual == expected).then_some(result)

@@ -44,8 +44,8 @@ pub struct Piece {
 
 /// How a piece holds its objects.
 pub enum Layout {
-    /// It is one object, or none.
-    Plain,
+    /// It is one object, or none. No edit needs to read these parts of it.
+    Plain { schemas: Vec<Range<usize>> },
     /// It is a list, and each object stands by itself there.
     List(Vec<Slice>),
     /// It is a list whose objects can only be taken out by writing them anew.
@@ -226,11 +226,12 @@ impl Collector {
                 self.add_list(file, at, &document.root, document.items, document.has_aliases);
             } else {
                 let (parsed, is_single) = Self::digest(&mut self.targets, document.root);
-                self.add(file, at, parsed, if is_single { Layout::Plain } else { Layout::Tangled });
+                let schemas = if document.has_aliases { Vec::new() } else { document.schemas };
+                self.add(file, at, parsed, if is_single { Layout::Plain { schemas } } else { Layout::Tangled });
             }
         }
         if self.pieces.len() == pieces {
-            self.add(file, (0, 1), Vec::new(), Layout::Plain); // comments alone
+            self.add(file, (0, 1), Vec::new(), Layout::Plain { schemas: Vec::new() }); // comments alone
         }
         Ok(())
     }
@@ -256,7 +257,7 @@ impl Collector {
                 }
                 None => {
                     let (parsed, _) = Self::digest(&mut self.targets, parse(document)?);
-                    self.add(file, (counted, line), parsed, Layout::Plain);
+                    self.add(file, (counted, line), parsed, Layout::Plain { schemas: Vec::new() });
                 }
             }
         }

@@ -43,6 +43,8 @@ pub struct Document<T> {
     pub root: Value,
     /// The items of a root that is a list, or of its `items`.
     pub items: Vec<(Slice, T)>,
+    /// Where each schema in block style stands, to the end of its last value.
+    pub schemas: Vec<Range<usize>>,
     pub has_aliases: bool,
 }
 
@@ -58,6 +60,7 @@ pub struct Reader<'a> {
     /// Where the last scalar, alias or flow collection ended.
     end: usize,
     has_aliases: bool,
+    schemas: Vec<Range<usize>>,
     /// By JSON pointer, if they are asked for.
     pub fields: Option<HashMap<String, Field>>,
 }
@@ -82,8 +85,18 @@ impl<'a> Reader<'a> {
     pub fn new(text: &'a str) -> Self {
         let mut options = Options::default();
         options.set_emit_comments(false);
-        let (events, anchors) = (Parser::new_from_str_with_options(text, options), HashMap::new());
-        Self { events, anchors, nodes: 0, expanded: 0, deepest: 0, line: 1, end: 0, has_aliases: false, fields: None }
+        Self {
+            events: Parser::new_from_str_with_options(text, options),
+            anchors: HashMap::new(),
+            nodes: 0,
+            expanded: 0,
+            deepest: 0,
+            line: 1,
+            end: 0,
+            has_aliases: false,
+            schemas: Vec::new(),
+            fields: None,
+        }
     }
 
     /// `digest` turns each item of a list into what is kept of it.
@@ -99,7 +112,8 @@ impl<'a> Reader<'a> {
         let (mut items, first) = (Vec::new(), self.next()?);
         let position = Position { depth: 0, is_skipped: false, pointer: "" };
         let root = self.node(first, position, Some(&mut |slice, item| items.push((slice, digest(item)))))?;
-        Ok(Some(Document { start: offset(&start), line: start.line(), root, items, has_aliases: self.has_aliases }))
+        let (schemas, has_aliases) = (std::mem::take(&mut self.schemas), self.has_aliases);
+        Ok(Some(Document { start: offset(&start), line: start.line(), root, items, schemas, has_aliases }))
     }
 
     fn next(&mut self) -> Result<(Event<'a>, Span), Error> {
@@ -202,11 +216,13 @@ impl<'a> Reader<'a> {
             };
             let (first, pointer) = (self.next()?, self.pointer(at, &key));
             let (value_start, is_list) = (offset(&first.1.start), matches!(first.0, Event::SequenceStart(..)));
+            let is_block = matches!(first.0, Event::MappingStart(StructureStyle::Block, ..));
             let inner = Position { pointer: &pointer, is_skipped: at.is_skipped || key == "openAPIV3Schema", ..inner };
             let value = self.node(first, inner, if key == "items" && is_list { sink.take() } else { None })?;
             if at.is_skipped {
                 continue;
             }
+            self.schemas.extend((inner.is_skipped && is_block).then_some(value_start..self.end));
             if let Some(recorded) = &mut self.fields {
                 recorded.insert(
                     pointer,
