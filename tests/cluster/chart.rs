@@ -228,7 +228,7 @@ fn no_shape_of_global_stops_the_render() {
         let expected = (!names.is_empty()).then(|| names.iter().map(|name| json!({"name": name})).collect::<Value>());
         assert_eq!(
             (&pod["imagePullSecrets"], &pod["containers"][0]["image"]),
-            (&json!(expected), &json!("hookcert:0.1.0"))
+            (&json!(expected), &json!(concat!("hookcert:", env!("CARGO_PKG_VERSION"))))
         );
     }
 }
