@@ -96,7 +96,7 @@ image:
 serviceAccount:
   # -- With false, every Job runs as `serviceAccount.name`, which with hooks must exist before the install
   create: true
-  # -- Empty means `name`. The hooks' accounts add `-hook` and `-cleanup`
+  # -- Empty means `name`. The hooks' accounts add `-hook` and `-cleanup`. With several servers and `create`, give each include its own
   name: ""
   # -- For the accounts that the chart creates
   annotations: {}

@@ -14,8 +14,10 @@ Every key but "chart" overrides the value of that name.
 {{- end }}
 {{- $v := mergeOverwrite (deepCopy .chart.Values) (deepCopy $given) }}
 {{- /* `helm upgrade --reuse-values` keeps the defaults of the earlier chart, which may lack these. */}}
-{{- range $key, $value := dict "serviceAccount" (dict "create" true) "rbac" (dict "create" true) "automountServiceAccountToken" true }}
-  {{- if not (hasKey $v $key) }}{{ $_ := set $v $key $value }}{{ end }}
+{{- if not (hasKey $v "automountServiceAccountToken") }}{{ $_ := set $v "automountServiceAccountToken" true }}{{ end }}
+{{- range $key := list "serviceAccount" "rbac" }}
+  {{- $group := get $v $key | default dict }}
+  {{- $_ := set $v $key (set $group "create" (dig "create" true $group)) }}
 {{- end }}
 {{- include "hookcert.validate" $v }}
 
@@ -50,6 +52,7 @@ Every key but "chart" overrides the value of that name.
   {{- /* Helm applies webhook configurations after Jobs, hence the hold. Under Argo CD the revision is always 1, so there the Job is a hook. */}}
   {{- $job := printf "%s-%d" $name (int .chart.Release.Revision) }}
   {{- $argo := dict "argocd.argoproj.io/hook" "Sync" "argocd.argoproj.io/hook-delete-policy" "BeforeHookCreation" }}
+  {{- $argo = merge (deepCopy ($v.annotations | default dict)) $argo }}
   {{- include "hookcert.job" (merge (dict "name" $job "annotations" $argo "args" (append $full "--hold=10s")) $ordinary) }}
 {{- else }}
   {{- $hook := merge (dict "account" (print $account $suffix.hook)) $base }}
