@@ -52,6 +52,9 @@ pub struct Manifests {
     /// Run as this ServiceAccount, which someone else makes
     #[arg(long, value_name = "NAME", value_parser = names::object, help_heading = PODS)]
     service_account: Option<String>,
+    /// An annotation for the ServiceAccount that is printed
+    #[arg(long, value_name = "KEY=VALUE", value_parser = names::annotation, conflicts_with = "service_account", help_heading = PODS)]
+    service_account_annotation: Vec<(String, String)>,
     /// Print no role and no binding, since someone else grants the rights
     #[arg(long, help_heading = PODS)]
     no_rbac: bool,
@@ -61,6 +64,9 @@ pub struct Manifests {
     /// Run on the node's network [default: as the server does]
     #[arg(long, help_heading = PODS)]
     host_network: bool,
+    /// The keys of the taints to tolerate, or `*` for all [default: as the server does]
+    #[arg(long, value_name = "KEY", value_delimiter = ',', value_parser = toleration, help_heading = PODS)]
+    tolerate: Vec<Value>,
     /// The pods' dnsPolicy
     #[arg(long, value_name = "POLICY", value_parser = ["ClusterFirst", "ClusterFirstWithHostNet", "Default"], help_heading = PODS)]
     dns_policy: Option<String>,
@@ -88,6 +94,14 @@ fn variable(text: &str) -> Result<Value, String> {
     let (name, value) =
         text.split_once('=').filter(|(name, _)| names::secret_key(name).is_ok()).ok_or("write NAME=VALUE")?;
     Ok(json!({"name": name, "value": value}))
+}
+
+fn toleration(key: &str) -> Result<Value, String> {
+    match key {
+        "*" => Ok(json!({"operator": "Exists"})),
+        _ if names::is_label_key(key) => Ok(json!({"key": key, "operator": "Exists"})),
+        _ => Err("write a taint's key alone, such as node.kubernetes.io/not-ready, or *".into()),
+    }
 }
 
 impl Manifests {
@@ -148,11 +162,13 @@ impl Manifests {
         let pull_secrets: Value = self.pull_secret.iter().map(|name| json!({"name": name})).collect();
         let fields = [
             ("hostNetwork", self.host_network.then_some(json!(true))),
+            ("tolerations", (!self.tolerate.is_empty()).then(|| json!(self.tolerate))),
             ("dnsPolicy", self.dns_policy.clone().map(Value::from)),
             ("imagePullSecrets", (!self.pull_secret.is_empty()).then_some(pull_secrets)),
         ];
         PodOptions {
             account: self.service_account.clone(),
+            account_annotations: self.service_account_annotation.iter().cloned().collect(),
             omits_rbac: self.no_rbac,
             projects_token: self.projected_token,
             fields: fields.into_iter().filter_map(|(field, value)| Some((field.into(), value?))).collect(),

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::install::Install;
 use crate::discover::{Inventory, Method, Site};
+use crate::objects::Workload;
 use crate::spec::{Spec, TRACKING_LABELS};
 use crate::text::list;
 
@@ -52,6 +53,23 @@ pub fn unknown_keys(site: &Site, spec: &Spec) -> Option<String> {
     })
 }
 
+/// What a Job with kube-webhook-certgen's arguments patches, and ours will not.
+fn unseen_targets(input: &Inventory, site: &Site, spec: &Spec) -> Vec<String> {
+    let mut advice = Vec::new();
+    for maker in &site.makers {
+        let Method::Certgen(_, all) = &maker.method else { continue };
+        let names =
+            all.iter().flat_map(|it| ["--webhook-name", "--apiservice-name"].map(|flag| it.value(flag))).flatten();
+        advice.extend(names.filter(|name| spec.targets.iter().all(|target| target.name != *name)).map(|name| {
+            format!(
+                "{} also patches {name}, which hookcert's Job does not. If that calls this server, add its file",
+                input.objects[maker.place]
+            )
+        }));
+    }
+    advice
+}
+
 /// What only the user can change.
 pub fn hazards(input: &Inventory, sites: &[Site], install: &Install) -> BTreeSet<String> {
     let mut advice = BTreeSet::new();
@@ -61,6 +79,15 @@ pub fn hazards(input: &Inventory, sites: &[Site], install: &Install) -> BTreeSet
             format!(
                 "{} mounts Secret {} by subPath, which never sees a renewal. Mount the whole volume, or pass --restart",
                 mount.workload, mount.secret
+            )
+        }));
+        advice.extend(unseen_targets(input, site, &install.spec));
+        let has_way = install.pod.env.iter().any(|variable| variable["name"] == "KUBERNETES_SERVICE_HOST");
+        let may_hide_way =
+            |it: &&&Workload| it.pod.host_network && it.pod.containers.iter().any(|it| !it.env_from.is_empty());
+        advice.extend(site.workloads.iter().filter(may_hide_way).filter(|_| !has_way).map(|workload| {
+            format!(
+                "{workload} has envFrom, which the Jobs do not get. If that sets KUBERNETES_SERVICE_HOST, pass --env"
             )
         }));
         for target in site.server.targets() {

@@ -1,23 +1,26 @@
-//! What hookcert's Job takes over from the input: its targets, the names and keys in use, and where its pods can run.
+//! What hookcert's Job takes over from the input: its targets, and the names and keys in use.
+
+use std::ops::RangeInclusive;
 
 use anyhow::Result;
-use serde_json::{Value, json};
 
-use super::install::{Install, PodOptions};
+use super::install::{Install, SYNC_WAVE};
+use super::placement::pod_options;
 use super::request::{Request, Unsettled};
-use crate::discover::{Inventory, Method, Site};
-use crate::objects::{Body, Namespaced, Topic, Workload};
+use crate::discover::{Inventory, Method, Server, Site};
+use crate::objects::{Body, Metadata, Namespaced, TargetId, Topic, Workload};
 use crate::pki::Host;
 use crate::spec::{CaSource, Spec, TRACKING_LABELS, names};
 
-/// `sites` share one Secret, and there is at least one.
-pub fn install(input: &Inventory, sites: &[Site], request: &Request) -> Result<Install> {
+/// `sites` share one Secret, and there is at least one. `chosen` are all the servers that the flags are for.
+pub fn install(input: &Inventory, sites: &[Site], chosen: &[Server], request: &Request) -> Result<Install> {
     let secret = &sites[0].secret;
     let mut spec = (request.spec)(&secret.namespace, Some(&secret.name))?;
     spec.keys = sites.iter().map(|site| site.keys.clone()).find(|keys| *keys != spec.keys).unwrap_or(spec.keys);
     for key in spec.keys.or_usual() {
         names::secret_key(key).map_err(|rule| Unsettled(format!("the server reads the key \"{key}\", but {rule}")))?;
     }
+    leave_out_others(&mut spec, sites, chosen);
     let servers: Vec<_> = sites.iter().filter_map(|site| site.server.service.clone()).collect();
     // A bare --service means the Service of that name, whichever namespace the input has it in.
     spec.services.retain(|named| {
@@ -58,7 +61,26 @@ pub fn install(input: &Inventory, sites: &[Site], request: &Request) -> Result<I
     spec.targets.dedup();
     spec.hosts.sort();
     let install = request.install(spec, pod_options(input, sites, &request.pod), input)?;
-    Ok(Install { takes_over: install.takes_over || is_marked, ..install })
+    Ok(Install { takes_over: install.takes_over || is_marked, waves: waves(sites), ..install })
+}
+
+/// What the flags name for the servers of other Secrets.
+fn leave_out_others(spec: &mut Spec, sites: &[Site], chosen: &[Server]) {
+    let own = || sites.iter().map(|site| &site.server);
+    for other in chosen.iter().filter(|server| own().all(|it| it.host != server.host)) {
+        let is_called_by = |server: &Server, id: &TargetId| server.callers.iter().any(|(target, _)| target.id == *id);
+        spec.targets.retain(|id| !is_called_by(other, id) || own().any(|server| is_called_by(server, id)));
+        spec.hosts.retain(|host| !host.covers(&other.host) || own().any(|server| host.covers(&server.host)));
+        spec.services.retain(|named| other.service.as_ref().is_none_or(|service| service.name != named.name));
+    }
+}
+
+/// The pods need the Secret in their own wave, and no bundle can be filled before its target's.
+fn waves(sites: &[Site]) -> RangeInclusive<i32> {
+    let wave = |metadata: &Metadata| metadata.annotation(SYNC_WAVE).parse().unwrap_or(0);
+    let first = sites.iter().flat_map(|site| &site.workloads).map(|it| wave(&it.metadata)).min().unwrap_or(0);
+    let targets = sites.iter().flat_map(|site| &site.server.callers).map(|(target, _)| wave(&target.metadata));
+    first..=targets.fold(first, i32::max)
 }
 
 /// Unless the Services or the hosts already give the leaf this name.
@@ -128,53 +150,4 @@ fn carry_marks(labels: &crate::objects::Labels, annotations: &crate::objects::La
     for (key, value) in valid(annotations, names::annotation) {
         spec.annotations.entry(key).or_insert(value);
     }
-}
-
-/// Each field from the flags, else the old Job, else the server: where the server can run, so can we.
-fn pod_options(input: &Inventory, sites: &[Site], flags: &PodOptions) -> PodOptions {
-    let old_jobs = sites.iter().flat_map(|site| &site.makers).filter_map(|maker| match maker.method {
-        Method::Certgen(job, _) | Method::Script(job) => Some(job),
-        _ => None,
-    });
-    let mut options = flags.clone();
-    let mut pull_secrets =
-        options.fields.get("imagePullSecrets").and_then(Value::as_array).cloned().unwrap_or_default();
-    for workload in old_jobs.chain(sites.iter().flat_map(|site| site.workloads.iter().copied())) {
-        let pod = &workload.pod;
-        let node_affinity = pod.affinity.get("nodeAffinity").map(|it| json!({"nodeAffinity": it}));
-        let fields = [
-            ("nodeSelector", Some(pod.node_selector.clone()).filter(|it| *it != json!({"kubernetes.io/os": "linux"}))),
-            ("tolerations", Some(pod.tolerations.clone())),
-            ("affinity", node_affinity),
-            ("priorityClassName", Some(pod.priority_class_name.clone())),
-            ("hostNetwork", pod.host_network.then_some(json!(true))),
-            ("dnsPolicy", pod.host_network.then(|| pod.dns_policy.clone())),
-        ];
-        for (field, value) in fields {
-            if let Some(value) = value.filter(|it| ![json!(null), json!(""), json!([]), json!({})].contains(it)) {
-                options.fields.entry(field).or_insert(value);
-            }
-        }
-        // The way to the API server where there is no Service network.
-        let is_way =
-            |variable: &&Value| variable["name"].as_str().is_some_and(|it| it.starts_with("KUBERNETES_SERVICE_"));
-        for variable in pod.containers.iter().flat_map(|container| &container.env).filter(is_way) {
-            if options.env.iter().all(|known| known["name"] != variable["name"]) {
-                options.env.push(variable.clone());
-            }
-        }
-        let account = input.find("ServiceAccount", &workload.metadata.namespace, pod.account());
-        let of_account =
-            account.iter().flat_map(|&place| &input.objects[place].mentions).filter(|it| it.topic == Topic::Secret);
-        let own = pod.image_pull_secrets.as_array().into_iter().flatten().cloned();
-        for secret in own.chain(of_account.map(|it| json!({"name": it.name}))) {
-            if !pull_secrets.contains(&secret) {
-                pull_secrets.push(secret);
-            }
-        }
-    }
-    if !pull_secrets.is_empty() {
-        options.fields.insert("imagePullSecrets".into(), pull_secrets.into());
-    }
-    options
 }

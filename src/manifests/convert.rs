@@ -7,7 +7,8 @@ use anyhow::{Result, bail};
 use super::choice::chosen_servers;
 use super::edit::{self, Changes, Edit};
 use super::generate::twin_of;
-use super::groups::{Group, existing, groups};
+use super::groups::{Group, groups};
+use super::hindrance::existing;
 use super::input::Input;
 use super::obsolete::obsolete;
 use super::request::Request;
@@ -81,10 +82,8 @@ impl Work<'_> {
             *self.changes.added.entry(inventory.find("Namespace", "", home)).or_default() += &yaml;
             self.conversion.warnings.extend(self.request.image_warning());
         }
-        let jobs = inventory
-            .workloads(home)
-            .filter(|(_, it)| it.is_job() && it.metadata.label("app.kubernetes.io/name") == "hookcert");
-        for (place, job) in jobs.filter(|_| !is_new && self.request.image.is_some()) {
+        let jobs = existing(sites).filter_map(|(place, _)| Some((place, inventory.objects[place].workload()?)));
+        for (place, job) in jobs.filter(|_| self.request.image.is_some()) {
             self.changes.edited.insert(place, vec![Edit::Set(image_pointer(job), install.image.clone())]);
         }
         self.conversion.warnings.extend(advice::hazards(inventory, sites, install));
@@ -163,7 +162,7 @@ impl Work<'_> {
 
     fn remove_obsolete(&mut self, groups: &[Group]) {
         let inventory = &self.input.inventory;
-        let found = obsolete(inventory, &groups.iter().flat_map(|group| &group.sites).collect::<Vec<_>>());
+        let found = obsolete(inventory, groups);
         let home = self.request.namespace.as_ref().unwrap_or(&groups[0].install.spec.secret.namespace);
         self.unmark_idle_targets(&found.places, home);
         let objects = || found.places.iter().map(|&place| &inventory.objects[place]);

@@ -23,7 +23,7 @@ pub fn manifests(input: &Input, request: &Request) -> Result<(String, Vec<String
     let sites = sites(inventory, &servers, &namespace, request).map_err(Unsettled)?;
     let install = match sites.is_empty() {
         true => request.install((request.spec)(&namespace, None)?, request.pod.clone(), inventory)?,
-        false => carry::install(inventory, &sites, request)?,
+        false => carry::install(inventory, &sites, &servers, request)?,
     };
 
     let mut warnings: Vec<_> = request.image_warning().into_iter().chain(input.unreadable()).collect();

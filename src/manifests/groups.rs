@@ -4,15 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail};
 
+use super::carry;
 use super::choice::{check_names, explain_rival};
-use super::generate::twin_of;
+use super::hindrance::hindrance;
 use super::install::Install;
 use super::request::{Request, Unsettled};
-use super::{advice, carry};
-use crate::discover::{Hints, Inventory, Method, Place, Server, Settings, Site, is_of_ca, servers, survey};
-use crate::objects::{Container, Kind, Namespaced, Topic};
+use crate::discover::{Hints, Inventory, Method, Server, Site, servers, survey};
+use crate::objects::{Namespaced, TargetId};
 use crate::pki::Host;
-use crate::text::list;
 
 /// The servers that share one Secret, and so one install.
 pub struct Group<'a> {
@@ -40,9 +39,16 @@ pub fn groups<'a>(
             "--name fits one Secret, and the input has several. Leave it out, or choose with --service".into()
         ));
     }
+    let is_seen = |id: &&TargetId| chosen.iter().flat_map(|it| &it.callers).any(|(target, _)| target.id == **id);
+    if let Some(id) = request.targets.iter().flatten().find(|id| !is_seen(id)).filter(|_| by_secret.len() > 1) {
+        bail!(Unsettled(format!("nothing says which server {id} calls. Add its file, or choose one with --service")));
+    }
     let mut groups = Vec::new();
     for sites in by_secret.into_values() {
-        let install = carry::install(input, &sites, request)?;
+        let mut install = carry::install(input, &sites, chosen, request)?;
+        // Each loses its bundle, so it is named even beside a selector, which may miss it.
+        let targets = install.spec.targets.drain(..).chain(sites.iter().flat_map(|site| site.server.target_ids()));
+        install.spec.targets = targets.collect::<BTreeSet<_>>().into_iter().collect();
         groups.push(Group { sites, install });
     }
     let mut leave = |group: Group<'a>, cause: &str| {
@@ -50,7 +56,7 @@ pub fn groups<'a>(
         group.sites.into_iter().map(|site| site.server)
     };
     for group in std::mem::take(&mut groups) {
-        match hindrance(input, &group) {
+        match hindrance(input, &group.sites, &group.install) {
             Some(cause) => drop(leave(group, &cause)),
             None => groups.push(group),
         }
@@ -107,77 +113,4 @@ fn works_for(Group { sites, install }: &Group, other: &Server, theirs: Option<&S
         || theirs.is_some_and(|it| {
             it.secret == install.spec.secret || it.makers.iter().any(|it| makers().any(|own| own.place == it.place))
         })
-}
-
-/// Why this group cannot be converted without harm.
-fn hindrance(input: &Inventory, group: &Group) -> Option<String> {
-    let Group { sites, install } = group;
-    let (secret, makers) = (&install.spec.secret, || sites.iter().flat_map(|site| &site.makers));
-    let wish = input.certificate_of(secret).map(|certificate| &certificate.spec);
-    if wish.is_some_and(|wish| wish.keystores.or(wish.additional_output_formats).is_some()) {
-        return Some(format!(
-            "the Certificate of Secret {secret} asks for keystores or additionalOutputFormats, which hookcert does not \
-             write. Let the server read tls.crt and tls.key, and remove that field"
-        ));
-    }
-    let mut users = input.users_of(Topic::Secret, &secret.namespace, &secret.name).map(|place| &input.objects[place]);
-    if let Some(ingress) = users.find(|user| user.kind == "Ingress") {
-        return Some(format!(
-            "{ingress} serves Secret {secret} too, to clients that would not trust hookcert. Give it its own"
-        ));
-    }
-    let written = install.spec.keys.or_usual();
-    let is_lost = |key: &&str| !written.contains(key) && !is_of_ca(key);
-    let rendered =
-        makers().find_map(|maker| if let Method::Rendered(secret) = maker.method { Some(secret) } else { None });
-    let lost: Vec<_> = rendered.iter().flat_map(|secret| secret.keys()).filter(is_lost).collect();
-    if !lost.is_empty() {
-        return Some(format!(
-            "Secret {} has the keys {}, which hookcert would not write. Move them to another Secret, or pass --cert-name \
-             and --key-name",
-            install.spec.secret,
-            list(lost)
-        ));
-    }
-    if written[0] == written[1] || written[..2].contains(&written[2]) {
-        return Some(format!(
-            "the server reads two things from the key {}. Pass --cert-name, --key-name and --ca-name",
-            written[0]
-        ));
-    }
-    let taken = install.objects().iter().filter(|it| it["kind"] != "Secret").find_map(|object| twin_of(input, object));
-    match (existing(sites).next().is_some(), taken) {
-        (true, _) => outdated(group),
-        (false, Some(place)) => {
-            Some(format!("the input already has {}. Choose another name with --name", input.objects[place]))
-        }
-        (false, None) => sites.iter().find_map(|site| advice::unknown_keys(site, &install.spec)),
-    }
-}
-
-/// The Jobs and CronJobs of ours that the input has already, with their arguments.
-pub fn existing<'a>(sites: &'a [Site]) -> impl Iterator<Item = (Place, &'a Settings)> {
-    sites[0].makers.iter().filter_map(|maker| {
-        if let Method::Hookcert(settings) = &maker.method { Some((maker.place, settings)) } else { None }
-    })
-}
-
-/// Our objects in the input may have been edited, so they are never rewritten but for the image.
-fn outdated(Group { sites, install }: &Group) -> Option<String> {
-    let container = Container::with_arguments(install.arguments());
-    let has = |wanted: &&_| existing(sites).flat_map(|(_, settings)| &settings.all).any(|setting| setting == *wanted);
-    let wanted = Settings::of(&container, "").all;
-    let has_selector = existing(sites).any(|(_, settings)| settings.value("--selector").is_some());
-    let is_target = |name: &str| Kind::ALL.iter().any(|kind| name == format!("--{}", kind.flag()));
-    let lacking =
-        wanted.iter().filter(|it| !has(it) && it.name != "--ca-secret" && !(has_selector && is_target(&it.name)));
-    let lacking: Vec<_> =
-        lacking.map(|it| format!("{it} {}", it.value.as_deref().unwrap_or_default()).trim().to_owned()).collect();
-    (!lacking.is_empty()).then(|| {
-        format!(
-            "it has hookcert's Job already, but without {}. Convert the original manifests again, or delete hookcert's \
-             objects from these",
-            list(lacking)
-        )
-    })
 }

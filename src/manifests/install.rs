@@ -1,14 +1,17 @@
 //! How hookcert is to run in a cluster, for one Secret.
 
+use std::ops::RangeInclusive;
+
 use serde_json::{Map, Value, json};
 
-use crate::objects::Namespaced;
+use crate::objects::{Labels, Namespaced};
 use crate::pki::Span;
 use crate::spec::{CaSource, Spec};
 use crate::text::{hash, shorten};
 
 /// The CronJob controller needs the rest of 63 characters for its Jobs.
 const MAX_NAME: usize = 52;
+pub const SYNC_WAVE: &str = "argocd.argoproj.io/sync-wave";
 
 /// What reruns the Job.
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -22,6 +25,7 @@ pub enum Flavor {
 pub struct PodOptions {
     /// An account that someone else makes.
     pub account: Option<String>,
+    pub account_annotations: Labels,
     /// Someone else grants the rights.
     pub omits_rbac: bool,
     pub projects_token: bool,
@@ -37,6 +41,8 @@ pub struct Install {
     pub name: String,
     pub image: String,
     pub flavor: Flavor,
+    /// Argo CD's sync waves, from the one that needs the Secret to the one that brings the last target.
+    pub waves: RangeInclusive<i32>,
     pub ships_secrets: bool,
     pub hold: Span,
     pub timeout: Span,
@@ -86,7 +92,14 @@ impl Install {
         for (key, value) in fields.as_object().into_iter().flatten() {
             object[key] = value.clone();
         }
+        self.put_in_wave(&mut object, *self.waves.start());
         object
+    }
+
+    pub(super) fn put_in_wave(&self, object: &mut Value, wave: i32) {
+        if self.flavor == Flavor::Argocd && self.waves != (0..=0) {
+            object["metadata"]["annotations"][SYNC_WAVE] = json!(wave.to_string());
+        }
     }
 
     /// With no `data`, which each apply would empty, and no `type`, which an existing Secret cannot change.

@@ -14,24 +14,39 @@ impl Install {
 
     /// All of the install. The Job comes last, so that `kubectl apply` has sent the rest when it starts.
     pub(super) fn objects(&self) -> Vec<Value> {
-        [self.rbac(), self.empty_secrets(), vec![self.cron_job(), self.job()]].concat()
+        [self.rbac(), self.empty_secrets(), vec![self.cron_job()], self.early_job(), vec![self.job()]].concat()
     }
 
     fn job(&self) -> Value {
-        let spec = self.job_spec(Some(self.hold));
-        let mut job = self.batch_object("Job", spec);
+        let mut job = self.batch_object("Job", self.job_spec(Some(self.hold)));
         match self.flavor {
             // A finished Job that stays is never rerun, and makes an apply with a new image fail.
             Flavor::Kubectl => job["spec"]["ttlSecondsAfterFinished"] = json!(0),
-            // Not PostSync, which waits for pods that in turn wait for the Secret.
-            Flavor::Argocd => {
-                job["metadata"]["annotations"] = json!({
-                    "argocd.argoproj.io/hook": "Sync",
-                    "argocd.argoproj.io/hook-delete-policy": "BeforeHookCreation",
-                });
-            }
+            Flavor::Argocd => self.make_hook(&mut job, *self.waves.end()),
         }
         job
+    }
+
+    /// Argo CD starts no wave before the last is well. So where a target comes after the pods, their Secret cannot wait for it.
+    fn early_job(&self) -> Vec<Value> {
+        if self.flavor != Flavor::Argocd || self.waves.start() == self.waves.end() {
+            return Vec::new();
+        }
+        let mut job = self.batch_object("Job", self.job_spec(None));
+        job["metadata"]["name"] = json!(format!("{}-pre", self.name));
+        let arguments = job["spec"]["template"]["spec"]["containers"][0]["args"].as_array_mut();
+        arguments.into_iter().for_each(|arguments| arguments.push(json!("--skip-missing")));
+        self.make_hook(&mut job, *self.waves.start());
+        vec![job]
+    }
+
+    /// Not PostSync, which waits for pods that in turn wait for the Secret.
+    fn make_hook(&self, job: &mut Value, wave: i32) {
+        job["metadata"]["annotations"] = json!({
+            "argocd.argoproj.io/hook": "Sync",
+            "argocd.argoproj.io/hook-delete-policy": "BeforeHookCreation",
+        });
+        self.put_in_wave(job, wave);
     }
 
     pub(super) fn cron_job(&self) -> Value {

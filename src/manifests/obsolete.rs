@@ -2,19 +2,27 @@
 
 use std::collections::BTreeSet;
 
+use super::groups::Group;
 use crate::discover::{Grant, Inventory, Method, Place, Settings, Site, is_certificate_role, may_inject};
 use crate::objects::{Body, Namespaced, Topic, Workload};
+use crate::spec::CaSource;
 
 /// The objects to remove, and why some look-alikes stay.
 #[derive(Default)]
 pub struct Obsolete {
     pub places: BTreeSet<Place>,
     pub doubts: BTreeSet<String>,
+    /// The Secrets that hookcert will sign with, and whose makers stay.
+    signing: BTreeSet<Namespaced>,
 }
 
-/// `sites` are all that are converted. None of their makers works for any other server.
-pub fn obsolete(input: &Inventory, sites: &[&Site]) -> Obsolete {
-    let (mut found, mut jobs) = (Obsolete::default(), Vec::new());
+/// `groups` are all that are converted. None of their makers works for any other server.
+pub fn obsolete(input: &Inventory, groups: &[Group]) -> Obsolete {
+    let sites: Vec<_> = groups.iter().flat_map(|group| &group.sites).collect();
+    let issuer =
+        |group: &Group| if let CaSource::Issuer(id) = &group.install.spec.ca { Some(id.clone()) } else { None };
+    let (mut found, mut jobs) =
+        (Obsolete { signing: groups.iter().filter_map(issuer).collect(), ..Obsolete::default() }, Vec::new());
     let makers = || sites.iter().flat_map(|site| site.makers.iter().map(move |maker| (*site, maker)));
     found.places.extend(
         makers()
@@ -81,6 +89,9 @@ impl Obsolete {
         }
         let Some(issuer) = self.if_unused(input, "Issuer", Topic::Issuer, namespace, &issuer.name) else { return };
         for secret in input.objects[issuer].mentions.iter().filter(|it| it.topic == Topic::Secret) {
+            if self.signing.contains(&Namespaced::new(namespace, &secret.name)) {
+                continue;
+            }
             let users: Vec<_> =
                 input.users_of(Topic::Secret, namespace, &secret.name).filter(|it| !self.places.contains(it)).collect();
             if let [root] = users[..]

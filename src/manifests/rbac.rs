@@ -90,9 +90,12 @@ impl Install {
 
     pub(super) fn rbac(&self) -> Vec<Value> {
         let (home, version) = (self.spec.secret.namespace.as_str(), format!("{RBAC}/v1"));
-        let account =
-            self.pod.account.is_none().then(|| self.object("v1", "ServiceAccount", Some(home), &self.name, json!({})));
-        let mut objects = Vec::from_iter(account);
+        let mut account = self.object("v1", "ServiceAccount", Some(home), &self.name, json!({}));
+        self.pod
+            .account_annotations
+            .iter()
+            .for_each(|(key, value)| account["metadata"]["annotations"][key] = json!(value));
+        let mut objects = Vec::from_iter(self.pod.account.is_none().then_some(account));
         for (namespace, rules) in self.rules().0.into_iter().filter(|_| !self.pod.omits_rbac) {
             let kind = if namespace.is_some() { "Role" } else { "ClusterRole" };
             // Outside its own namespace, the name must differ from that of the same install elsewhere.

@@ -59,6 +59,7 @@ impl Request<'_> {
             schedule: schedule::choose(&spec, self.schedule.as_ref()).map_err(Unsettled)?,
             image: self.image.clone().unwrap_or(concat!("hookcert:", env!("CARGO_PKG_VERSION")).into()),
             flavor: self.flavor.unwrap_or(if is_for_argo { Flavor::Argocd } else { Flavor::Kubectl }),
+            waves: 0..=0,
             takes_over: self.takes_over,
             ships_secrets: self.ships_secrets,
             hold: self.hold,

@@ -74,6 +74,7 @@ pub struct Pod {
     service_account: String,
     pub host_network: bool,
     pub dns_policy: Value,
+    pub dns_config: Value,
     pub node_selector: Value,
     pub tolerations: Value,
     pub affinity: Value,

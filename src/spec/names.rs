@@ -77,7 +77,7 @@ fn is_label_value(text: &str) -> bool {
     text.is_empty() || text.len() <= 63 && is_word(text, "-_.")
 }
 
-fn is_label_key(text: &str) -> bool {
+pub fn is_label_key(text: &str) -> bool {
     let (prefix, name) = text.split_once('/').map_or((None, text), |(prefix, name)| (Some(prefix), name));
     prefix.is_none_or(is_subdomain) && !name.is_empty() && is_label_value(name)
 }

@@ -272,11 +272,14 @@ fn the_pods_of_the_chart_and_of_manifests_get_their_token_and_their_network_alik
     let values = json!({
         "automountServiceAccountToken": false, "hostNetwork": true, "dnsPolicy": "Default", "env": [{"name": "A", "value": "b"}],
         "image": {"pullSecrets": ["c"]}, "cronJob": {"holdSeconds": 90},
+        "tolerations": [{"operator": "Exists"}, {"key": "d.example/e", "operator": "Exists"}],
+        "serviceAccount": {"annotations": {"f": "g"}},
     });
     let objects = render(&app.name, &with(values)).unwrap();
     assert_server_takes(&app, &objects);
     let printed = manifests(
-        "--service a --projected-token --host-network --dns-policy Default --env A=b --pull-secret c --cron-hold 90s",
+        "--service a --projected-token --host-network --dns-policy Default --env A=b --pull-secret c --cron-hold 90s \
+         --tolerate *,d.example/e --service-account-annotation f=g",
     );
     let expected = &scheduled_pod(&printed)["spec"];
     for field in [
@@ -284,6 +287,7 @@ fn the_pods_of_the_chart_and_of_manifests_get_their_token_and_their_network_alik
         "volumes",
         "hostNetwork",
         "dnsPolicy",
+        "tolerations",
         "imagePullSecrets",
         "containers/0/env",
         "containers/0/volumeMounts",
@@ -293,6 +297,7 @@ fn the_pods_of_the_chart_and_of_manifests_get_their_token_and_their_network_alik
     }
     for objects in [objects, printed] {
         assert!(arguments_of(of_kind(&objects, "CronJob").next().unwrap()).ends_with(" --hold=90s"));
+        assert!(of_kind(&objects, "ServiceAccount").all(|it| it["metadata"]["annotations"]["f"] == "g"));
     }
 }
 
@@ -325,4 +330,16 @@ fn the_releases_instance_label_is_not_copied_to_the_secrets() {
             .map(arguments_of)
             .all(|line| line.contains("--label=team=a") && !line.contains("instance"))
     );
+}
+
+#[test]
+fn values_of_an_earlier_release_keep_their_meaning() {
+    // `--reuse-values` brings no default of this chart's, as a null does not.
+    let objects =
+        render("shop", &with(json!({"serviceAccount": {"create": null, "name": "a"}, "rbac": null}))).unwrap();
+    assert!(of_kind(&objects, "ServiceAccount").count() == 2 && of_kind(&objects, "Role").count() == 2);
+
+    let hook = "argocd.argoproj.io/hook";
+    let objects = render("shop", &with(json!({"mode": "job", "annotations": {hook: "PreSync"}}))).unwrap();
+    assert!(objects.iter().all(|it| it["metadata"]["annotations"][hook] == "PreSync"));
 }

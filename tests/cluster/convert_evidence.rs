@@ -7,13 +7,13 @@ use crate::convert::{convert, fixture, names, our_job, removed};
 use crate::support::*;
 
 /// The example's Namespace, Service, Deployment and webhook configuration, after a change.
-fn example(change: impl FnOnce(&mut Vec<Value>)) -> String {
+pub fn example(change: impl FnOnce(&mut Vec<Value>)) -> String {
     let mut objects = documents(&read("examples/bundle/app.yaml"));
     change(&mut objects);
     objects.iter().map(|object| format!("---\n{object}\n")).collect()
 }
 
-fn pod(objects: &mut [Value]) -> &mut Value {
+pub fn pod(objects: &mut [Value]) -> &mut Value {
     &mut objects[2]["spec"]["template"]["spec"]
 }
 
@@ -32,12 +32,12 @@ fn make_admin(objects: &mut Vec<Value>) {
     objects.push(object("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", None, "admin", binding));
 }
 
-fn arguments(input: &str, flags: &str) -> String {
+pub fn arguments(input: &str, flags: &str) -> String {
     arguments_of(&our_job(&convert(input, flags).succeeds().stdout))
 }
 
 #[track_caller]
-fn refuses(input: &str, flags: &str, words: &str) {
+pub fn refuses(input: &str, flags: &str, words: &str) {
     assert_eq!(convert(input, flags).exits(1).says("left as it is").says(words).stdout, "");
 }
 
@@ -133,7 +133,7 @@ fn a_job_with_the_rights_is_no_certificate_job_for_that_alone() {
 }
 
 /// A second server beside the example's, which mounts `secret`.
-fn two_servers(secret: Option<&str>, change: impl FnOnce(&mut Vec<Value>)) -> String {
+pub fn two_servers(secret: Option<&str>, change: impl FnOnce(&mut Vec<Value>)) -> String {
     example(|it| {
         let mut second: Vec<Value> =
             serde_json::from_str(&json!(it[1..]).to_string().replace("\"webhook\"", "\"second\"")).unwrap();
@@ -243,7 +243,7 @@ fn argo_cds_annotations_pick_its_flavor_and_openshifts_request_goes() {
     assert_eq!(our_job(&convert(&input, "--flavor kubectl").stdout)["spec"]["ttlSecondsAfterFinished"], 0);
 }
 
-fn certificate(spec: Value) -> Value {
+pub fn certificate(spec: Value) -> Value {
     object("cert-manager.io/v1", "Certificate", Some("shop"), "a", json!({"spec": spec}))
 }
 

@@ -9,6 +9,7 @@ mod chart;
 mod cleanup;
 mod conformance;
 mod convert;
+mod convert_carry;
 mod convert_evidence;
 mod ensure;
 mod faults;

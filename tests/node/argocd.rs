@@ -110,7 +110,7 @@ fn a_job_syncs_again_with_a_new_image() {
 }
 
 #[test]
-fn self_heal_keeps_an_ignored_placeholder_out_and_a_holding_cron_job_refills_what_it_recreates() {
+fn self_heal_keeps_an_ignored_placeholder_out() {
     let (site, folder) = (Site::new("argo-heal"), tempfile::tempdir().unwrap());
     let app = site
         .read("examples/bundle/app.yaml")
@@ -119,8 +119,7 @@ fn self_heal_keeps_an_ignored_placeholder_out_and_a_holding_cron_job_refills_wha
         "kind: Deployment\nmetadata:\n",
         "kind: Deployment\nmetadata:\n  annotations: {argocd.argoproj.io/sync-wave: '0'}\n",
     );
-    let ours =
-        site.hookcert(&format!("manifests -f - --image {HOOKCERT} --hold 1s --cron-hold 90s --schedule @yearly"), &app);
+    let ours = site.hookcert(&format!("manifests -f - --image {HOOKCERT} --hold 1s --schedule @yearly"), &app);
     std::fs::write(folder.path().join("all.yaml"), app + &ours).unwrap();
     let ignored = json!({
         "group": "admissionregistration.k8s.io",
@@ -140,15 +139,49 @@ fn self_heal_keeps_an_ignored_placeholder_out_and_a_holding_cron_job_refills_wha
         until("self-heal", || site.get(configuration)["webhooks"][0]["sideEffects"] == "None");
         application.await_rest();
     });
+    application.kubectl("delete", "");
+}
 
-    site.kubectl("create job holding --from cronjob/webhook-tls-hookcert");
-    site.kubectl("wait job/holding --for jsonpath={.status.ready}=1 --timeout 3m");
+#[test]
+fn a_holding_cron_job_refills_what_self_heal_recreates() {
+    let release = Release::new("argo-hold", HELM_3);
+    let (site, configuration) = (&release.site, "validatingwebhookconfiguration/argo-hold-shop");
+    let mut spec = with_values(json!({"cleanup": false, "cronJob": {"schedule": "* * * * *", "holdSeconds": 90}}));
+    spec["syncPolicy"] = json!({"automated": {"selfHeal": true}});
+    let application = Application::new(site, &release.chart, spec);
+    application.await_rest();
+    let running = || site.kubectl("get pods -o name -l job-name --field-selector status.phase=Running");
+    until("a scheduled run", || !running().is_empty());
     // In between, there is no webhook to fail.
     site.measure_outage("a recreated configuration", || {
         site.kubectl(&format!("delete {configuration}"));
         until("self-heal", || site.try_kubectl(&format!("get {configuration}"), "").is_ok());
-        site.await_admission("argo-heal");
+        site.await_admission("argo-hold-shop");
     });
-    assert!(site.kubectl("logs job/holding").contains("repaired ValidatingWebhookConfiguration"));
+    assert!(site.kubectl("logs -l job-name --tail -1").contains("repaired ValidatingWebhookConfiguration"));
+
+    let first = running();
+    until("the next run", || !["", &first].contains(&&*running()));
+    let states = "jsonpath={.items[*].status.containerStatuses[0].state}";
+    println!("two runs: {}", site.kubectl(&format!("get pods -l job-name -o {states}")));
+    application.kubectl("delete", "");
+}
+
+#[test]
+fn a_converted_server_syncs_in_a_wave_before_its_target() {
+    let (site, folder) = (Site::new("argo-waves"), tempfile::tempdir().unwrap());
+    let mut app = site.read("examples/bundle/app.yaml");
+    for (kind, wave) in [("Deployment", -1), ("ValidatingWebhookConfiguration", 1)] {
+        let top = format!("kind: {kind}\nmetadata:\n");
+        app = app.replace(&top, &format!("{top}  annotations: {{argocd.argoproj.io/sync-wave: '{wave}'}}\n"));
+    }
+    std::fs::write(
+        folder.path().join("all.yaml"),
+        site.hookcert(&format!("convert --image {HOOKCERT} --hold 1s"), &app),
+    )
+    .unwrap();
+    let application = Application::new(&site, folder.path(), json!({}));
+    application.sync();
+    site.await_admission("argo-waves");
     application.kubectl("delete", "");
 }

@@ -1,0 +1,110 @@
+//! What `convert` gives its Jobs, and what it must not take from them.
+
+use harness::certs::Draft;
+use harness::objects::{self, object};
+use serde_json::{Value, json};
+
+use crate::convert::{convert, fixture, our_job, removed};
+use crate::convert_evidence::{arguments, certificate, example, pod, refuses, two_servers};
+use crate::support::*;
+
+fn jobs(yaml: &str) -> Vec<Value> {
+    documents(yaml).into_iter().filter(|it| it["kind"] == "Job").collect()
+}
+
+#[test]
+fn what_makes_a_secret_that_the_job_reads_is_never_removed() {
+    let issuer = |name, spec: Value| object("cert-manager.io/v1", "Issuer", Some("shop"), name, json!({"spec": spec}));
+    let mut root = certificate(json!({"secretName": "root", "issuerRef": {"name": "self"}}));
+    root["metadata"]["name"] = json!("root");
+    let input = example(|it| {
+        it.extend([
+            issuer("self", json!({"selfSigned": {}})),
+            root,
+            issuer("ca", json!({"ca": {"secretName": "root"}})),
+        ]);
+        it.push(certificate(json!({"secretName": "webhook-tls", "issuerRef": {"name": "ca"}})));
+    });
+    assert_eq!(
+        removed(&input, &convert(&input, "--issuer-secret root").succeeds().stdout),
+        ["Issuer ca", "Certificate a"]
+    );
+    for input in [input, fixture("rendered"), fixture("certgen")] {
+        refuses(&input, "--inject-only", "needs something else to write");
+    }
+    assert!(arguments(&example(|_| {}), "--inject-only").contains("--inject-only"));
+}
+
+#[test]
+fn a_rendered_secret_with_someone_elses_ca_stays() {
+    let [own, other] = ["own", "other"].map(|name| Draft::ca(name).self_signed());
+    let pair = Draft::leaf("webhook.shop.svc").signed_by(&own).pair();
+    let with = |more: &[(&str, &str)]| {
+        let data = [&[("tls.crt", &*pair.cert), ("tls.key", &pair.key)], more].concat();
+        example(|it| it.push(objects::secret("shop", "webhook-tls", TLS, &data)))
+    };
+    refuses(&with(&[("ca.crt", &own.pem()), ("client-ca.crt", &other.pem())]), "", "has the keys client-ca.crt,");
+    refuses(&with(&[("ca.crt", &other.pem())]), "", "has the keys ca.crt,");
+    let input = with(&[("ca.crt", &own.pem()), ("ca.key", &own.pair().key)]);
+    assert_eq!(removed(&input, &convert(&input, "").succeeds().stdout), ["Secret webhook-tls"]);
+}
+
+#[test]
+fn each_job_gets_only_what_the_flags_name_for_its_own_server() {
+    let input = two_servers(Some("second-tls"), |_| {});
+    let expected = convert(&input, "").succeeds().stdout;
+    for flags in ["--validating shop --validating second", "--service webhook --service shop/second"] {
+        assert_eq!(convert(&input, flags).succeeds().stdout, expected, "{flags}");
+    }
+    convert(&input, "--validating shop --validating second --mutating a").exits(2).says("which server Mutating");
+
+    let images = |yaml: &str| [yaml.matches("image: a:1").count(), yaml.matches("image: b:2").count()];
+    assert_eq!(images(&convert(expected, "--service second --image b:2").succeeds().stdout), [2, 2]);
+}
+
+#[test]
+fn no_target_is_left_without_a_writer_in_silence() {
+    assert!(arguments(&example(|_| {}), "--selector a=b").contains("--validating shop --selector=a=b"));
+    let input = fixture("certgen").replace("--webhook-name=", "--apiservice-name=v1.a.example, --webhook-name=");
+    convert(input, "").succeeds().says("Job patch also patches v1.a.example");
+}
+
+#[test]
+fn the_way_to_the_api_server_is_carried_whole() {
+    let (app, dns) = (bare(), json!({"nameservers": ["10.0.0.1"]}));
+    let env = json!([
+        {"name": "A", "value": "api"}, {"name": "B", "value": "$(A).example"}, {"name": "KUBERNETES_SERVICE_HOST", "value": "$(B)"},
+        {"name": "OTHER", "value": "a"},
+    ]);
+    let on_host = |field: &str, value: Value| {
+        example(|it| {
+            let pod = pod(it);
+            (pod["hostNetwork"], pod["dnsPolicy"], pod["dnsConfig"]) = (json!(true), json!("None"), dns.clone());
+            pod["containers"][0][field] = value;
+        })
+    };
+    let job = our_job(&convert(on_host("env", env.clone()), "").succeeds().stdout);
+    assert_eq!(job["spec"]["template"]["spec"]["containers"][0]["env"], json!(env.as_array().unwrap()[..3]));
+    kubectl(&app, "create --dry-run=server -f -", &job.to_string().replace("shop", &app.name));
+    convert(on_host("envFrom", json!([{"configMapRef": {"name": "a"}}])), "").succeeds().says("has envFrom");
+}
+
+#[test]
+fn under_argo_cd_the_jobs_run_in_the_waves_that_need_them() {
+    const WAVE: &str = "argocd.argoproj.io/sync-wave";
+    for (server, target, expected) in
+        [("-1", "-2", json!(["-1"])), ("-1", "0", json!(["-1", "0"])), ("0", "0", json!([null]))]
+    {
+        let input = example(|it| {
+            (it[2]["metadata"]["annotations"], it[3]["metadata"]["annotations"]) =
+                (json!({WAVE: server}), json!({WAVE: target}));
+        });
+        let output = convert(input, "").succeeds().stdout;
+        assert_eq!(
+            jobs(&output).iter().map(|it| it["metadata"]["annotations"][WAVE].clone()).collect::<Value>(),
+            expected
+        );
+        assert_eq!(documents(&output)[1]["metadata"]["annotations"][WAVE], expected[0]);
+        assert_eq!(convert(&output, "").succeeds().stdout, output);
+    }
+}
