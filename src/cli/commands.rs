@@ -17,7 +17,7 @@ use crate::spec::{CaSource, DEFAULT_TIMEOUT, OtherManagers, Policy, Rotation, Sp
 const GLOBAL: &str = "Cluster and logs";
 const EXAMPLE: &str = "Examples:
   hookcert scan
-  hookcert convert -f app.yaml --image IMAGE | kubectl apply -f -
+  hookcert convert -f app.yaml --image IMAGE > converted.yaml
   hookcert ensure -n shop --secret webhook-tls --mutating shop --validating shop
 
 Exit codes: 0 well, 1 failed, 2 bad usage, 3 (check, scan) something needs attention.";

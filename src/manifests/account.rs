@@ -3,10 +3,8 @@
 use std::collections::BTreeSet;
 
 use crate::discover::{Inventory, Method, Site};
-use crate::objects::{INJECTOR_MARKS, Object};
+use crate::objects::{INJECTOR_MARKS, LAST_APPLIED, Object};
 use crate::text::{command_line, list};
-
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// What was found of one server, and on what evidence.
 pub fn found(input: &Inventory, site: &Site) -> Vec<String> {

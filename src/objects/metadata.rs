@@ -12,8 +12,12 @@ use crate::pki::Time;
 /// The label on every Secret that hookcert creates.
 pub const MANAGED_BY: (&str, &str) = ("app.kubernetes.io/managed-by", "hookcert");
 
+/// Where client-side apply remembers the manifest.
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+const CLIENT_SIDE_APPLY: &str = "kubectl-client-side-apply";
+
 /// Field managers that apply manifests without saying so, as server-side apply does.
-const APPLIERS: [&str; 5] = ["kubectl-client-side-apply", "kubectl-replace", "helm", "argocd", "terraform"];
+const APPLIERS: [&str; 5] = [CLIENT_SIDE_APPLY, "kubectl-replace", "helm", "argocd", "terraform"];
 
 /// Labels or annotations.
 pub type Labels = BTreeMap<String, String>;
@@ -75,6 +79,12 @@ impl Metadata {
     /// Empty where it is absent.
     pub fn label(&self, key: &str) -> &str {
         self.labels.get(key).map_or("", String::as_str)
+    }
+
+    /// Who will write this field again at the next apply. kubectl stays its owner after the manifest has lost it.
+    pub fn applier_of(&self, field: &str) -> Option<&FieldManager> {
+        let is_remembered = self.annotation(LAST_APPLIED).contains(&format!("\"{field}\""));
+        self.writers_of(field).into_iter().find(|it| it.applies() && (is_remembered || it.manager != CLIENT_SIDE_APPLY))
     }
 
     /// Those who own a field of this name at any depth, the latest first.

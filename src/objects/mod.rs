@@ -18,7 +18,7 @@ pub use address::{Destination, Namespaced, ObjectId, TargetId, WorkloadId};
 pub use any::{Body, Object, Topic};
 pub use certificate::Certificate;
 pub use kinds::{Kind, Resource};
-pub use metadata::{Bytes, Labels, MANAGED_BY, Metadata};
+pub use metadata::{Bytes, LAST_APPLIED, Labels, MANAGED_BY, Metadata};
 pub use rbac::{Binding, Role};
 pub use secret::{Issuer, Secret};
 pub use service::{Endpoint, EndpointSlice, Service, ServicePort};

@@ -148,8 +148,10 @@ pub struct TargetReader(HashMap<Bytes, Bundle>);
 
 impl TargetReader {
     pub fn read(&mut self, kind: Kind, RawTarget { mut metadata, webhooks, spec }: RawTarget) -> Target {
-        // kubectl keeps a whole CRD in an annotation.
-        metadata.annotations.values_mut().filter(|value| value.len() > 1024).for_each(|value| *value = "long".into());
+        // kubectl keeps a whole CRD in an annotation, and all that matters is whether it has this field.
+        for value in metadata.annotations.values_mut().filter(|value| value.len() > 1024) {
+            *value = ["\"caBundle\""].into_iter().find(|field| value.contains(field)).unwrap_or("long").into();
+        }
         let alone = |client_config| RawWebhook { client_config, admission: Admission::default() };
         let webhooks = match kind {
             Kind::Mutating | Kind::Validating => webhooks,

@@ -41,7 +41,7 @@ pub fn warnings(case: &Case, decision: &Decision, trust: &Trust, steps: &[Step])
 
 fn of_target(trust: &Trust, Selected { target, entries }: &Selected, is_written: bool, all: &mut Vec<Warning>) {
     let id = || target.id.clone();
-    if let Some(applier) = target.metadata.writers_of("caBundle").into_iter().find(|writer| writer.applies()) {
+    if let Some(applier) = target.metadata.applier_of("caBundle") {
         all.push(Warning::AppliedBundle { target: id(), applier: applier.manager.clone() });
     }
     for entry in entries.iter().filter(|entry| entry.uses_system_roots()) {
@@ -108,6 +108,9 @@ fn of_new_leaf(case: &Case, profile: &Profile) -> Vec<SecretWarning> {
             |name: &&Host| Namespaced::of_service_host(name).is_some_and(|service| !seen.contains(&service));
         let unseen: Vec<_> = profile.names.iter().filter(is_unseen).filter(|name| old.covers(name)).cloned().collect();
         all.extend((!unseen.is_empty() && selection.has_entries()).then_some(SecretWarning::UnseenCallers(unseen)));
+    }
+    if old.is_ours() && !old.is_from_our_ca() && matches!(case.source, CaSource::Own(_)) {
+        all.push(SecretWarning::OwnCaAgain);
     }
     if old.extensions.usages.iter().any(|usage| usage == CLIENT_AUTH) && !old.is_ours() && !old.subject.is_empty() {
         all.push(SecretWarning::OtherSubject(old.subject.clone()));

@@ -72,6 +72,8 @@ pub enum SecretWarning {
     ShedNames(Vec<String>),
     /// The new leaf has another CA, and these names, whose callers are out of sight.
     UnseenCallers(Vec<Host>),
+    /// The old leaf came from an issuer Secret, and this run was given none.
+    OwnCaAgain,
     /// The old leaf could be a client's, and had this subject.
     OtherSubject(String),
     /// This key seems to hold a copy of the old leaf.
@@ -103,6 +105,7 @@ impl Warning {
             Self::Secret(_, SecretWarning::HiddenService(_)) => "HiddenService",
             Self::Secret(_, SecretWarning::ShedNames(_)) => "ShedNames",
             Self::Secret(_, SecretWarning::UnseenCallers(_)) => "UnseenCallers",
+            Self::Secret(_, SecretWarning::OwnCaAgain) => "OwnCaAgain",
             Self::Secret(_, SecretWarning::OtherSubject(_)) => "OtherSubject",
             Self::Secret(_, SecretWarning::StaleKey(_)) => "StaleKey",
         }
@@ -196,6 +199,10 @@ impl fmt::Display for SecretWarning {
                 "the new leaf has another CA, and also serves {}. Whatever calls it by those names must trust the \
                  Secret's CAs too",
                 list(hosts)
+            ),
+            Self::OwnCaAgain => write!(
+                f,
+                "the old leaf came from your CA, and the new one comes from hookcert's. To keep yours, pass --issuer-secret"
             ),
             Self::OtherSubject(subject) => write!(
                 f,

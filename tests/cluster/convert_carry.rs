@@ -108,3 +108,19 @@ fn under_argo_cd_the_jobs_run_in_the_waves_that_need_them() {
         assert_eq!(convert(&output, "").succeeds().stdout, output);
     }
 }
+
+#[test]
+fn the_printed_steps_end_the_warning_of_an_applied_bundle() {
+    let app = installed();
+    let (mut manifest, target) =
+        (app.configuration("Validating"), format!("validatingwebhookconfiguration/{}", app.name));
+    let without = manifest.to_string();
+    manifest["webhooks"][0]["clientConfig"]["caBundle"] = json!(harness::encode(recorded(&app) + "\n"));
+    kubectl(&app, "apply -f -", &manifest.to_string());
+    app.run("check -o json").succeeds().warns("AppliedBundle", "kubectl-client-side-apply");
+
+    kubectl(&app, &format!("annotate {target} kubectl.kubernetes.io/last-applied-configuration-"), "");
+    kubectl(&app, "apply -f -", &without);
+    assert_eq!(app.run("check -o json").succeeds().json()["warningCodes"], json!([]));
+    app.assert_admits(&app.stored());
+}

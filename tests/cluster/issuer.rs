@@ -136,3 +136,13 @@ fn an_absent_issuer_is_waited_for_after_trust_is_restored() {
     app.assert_admits(&app.stored());
     app.run("ensure").is_quiet();
 }
+
+#[test]
+fn a_reissue_without_the_flag_says_that_it_leaves_the_company_ca() {
+    let app = applied();
+    put_pair(&app, "issuer", &company(KeyKind::P256).self_signed().pair());
+    app.run(ENSURE).succeeds();
+    app.run("ensure --client-auth -o json").succeeds().warns("OwnCaAgain", "pass --issuer-secret");
+    app.assert_admits(&app.stored());
+    assert_eq!(app.run("rotate -o json").succeeds().json()["warningCodes"], json!([]));
+}
