@@ -153,7 +153,7 @@ fn whole_value(text: &str) -> Option<Value> {
 /// `outline` has every field that is edited where `text` has it.
 pub fn edited(text: &str, outline: &str, edits: &[Edit]) -> Option<String> {
     let in_place = || {
-        let (document, fields) = read(outline, true)?;
+        let (document, fields) = read(outline)?;
         let mut cuts: Vec<_> = edits.iter().filter_map(|edit| splice(text, edit, &fields)).collect();
         cuts.sort_by_key(|(range, _)| std::cmp::Reverse(range.start));
         let cut = |text: &str| {
@@ -164,10 +164,14 @@ pub fn edited(text: &str, outline: &str, edits: &[Edit]) -> Option<String> {
             })
         };
         let result = cut(text)?;
-        // The quick reading drops nulls, and so would miss one that comes through an alias.
+        // A key may be repeated, and the quick reading drops nulls, such as one that comes through an alias.
+        let (again, left) = read(&cut(outline)?)?;
+        if edits.iter().any(|edit| matches!(edit, Edit::Remove(pointer) if left.contains_key(pointer))) {
+            return None;
+        }
         let (mut expected, actual) = match document.has_aliases {
             true => (whole_value(text)?, whole_value(&result)?),
-            false => (document.root, read(&cut(outline)?, false)?.0.root),
+            false => (document.root, again.root),
         };
         apply(edits, &mut expected);
         (actual == expected).then_some(result)
@@ -180,9 +184,9 @@ pub fn edited(text: &str, outline: &str, edits: &[Edit]) -> Option<String> {
     })
 }
 
-fn read(text: &str, records_fields: bool) -> Option<(Document<()>, HashMap<String, Field>)> {
+fn read(text: &str) -> Option<(Document<()>, HashMap<String, Field>)> {
     let mut reader = Reader::new(text);
-    reader.fields = records_fields.then(HashMap::new);
+    reader.fields = Some(HashMap::new());
     let document = reader.document(drop).ok()??;
     Some((document, reader.fields.unwrap_or_default()))
 }

@@ -71,3 +71,9 @@ fn a_schema_beside_an_edit_stays_byte_for_byte_however_it_ends() {
         assert_eq!(printed.unwrap(), text.replace("    gone: 1\n", "").replace('\n', line_end));
     }
 }
+
+#[test]
+fn a_repeated_field_goes_whole() {
+    let text = "a:\n  caBundle:\n  b: 1\n  caBundle: Cg==\n";
+    assert!(!edited(text, text, &[Edit::Remove("/a/caBundle".into())]).unwrap().contains("caBundle"));
+}
