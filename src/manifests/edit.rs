@@ -79,7 +79,7 @@ pub fn render(input: &Input, changes: &Changes) -> Result<String> {
                     let comments = outer_comments(&text, piece.range.start == 0);
                     Some(comments).filter(|it| !it.trim().is_empty()).into_iter().for_each(|it| output.push(&it));
                 }
-                Some(edits) => output.push(&edited(&text, &outline(&text, piece), edits).with_context(cannot)?),
+                Some(edits) => output.push(&edited(&text, &schemas_of(&text, piece), edits).with_context(cannot)?),
                 None => output.push(&text),
             }
             changes.added.get(&Some(place)).into_iter().for_each(|text| output.push(text));
@@ -103,18 +103,16 @@ fn object_texts(file: &str, piece: &Piece) -> Option<Vec<String>> {
     (texts.len() == piece.objects.len()).then_some(texts)
 }
 
-/// An object's text with spaces in place of its schemas, which are nearly all of a CRD and slow to read.
-fn outline(text: &str, piece: &Piece) -> String {
-    let Layout::Plain { schemas } = &piece.layout else { return text.into() };
-    let mut outline = text.to_owned();
-    for schema in schemas {
+/// Where the piece's text has schemas, each to the end of its last line. They are nearly all of a CRD, and slow to read.
+fn schemas_of(text: &str, piece: &Piece) -> Vec<Range<usize>> {
+    let Layout::Plain { schemas } = &piece.layout else { return Vec::new() };
+    let in_text = |schema: &Range<usize>| {
         let start = schema.start - piece.range.start;
-        let Some(values) = text.get(start..schema.end.saturating_sub(piece.range.start)) else { continue };
+        let values = text.get(start..schema.end.checked_sub(piece.range.start)?)?;
         let last = start + values.trim_end_matches([' ', '\t', '\r', '\n']).len();
-        let end = text[last..].find(['\r', '\n']).map_or(text.len(), |rest| last + rest);
-        outline.replace_range(start..end, &" ".repeat(end - start));
-    }
-    outline
+        Some(start..text[last..].find(['\r', '\n']).map_or(text.len(), |rest| last + rest))
+    };
+    schemas.iter().filter_map(in_text).collect()
 }
 
 /// A block scalar's last line ends count, and an empty value ends where its key does.
@@ -150,22 +148,17 @@ fn whole_value(text: &str) -> Option<Value> {
 
 /// Changes the text where it stands, so that comments and layout survive. Where that does not read
 /// back as it should, as with a value that comes through an alias, the object is written anew.
-/// `outline` has every field that is edited where `text` has it.
-pub fn edited(text: &str, outline: &str, edits: &[Edit]) -> Option<String> {
+/// No edit reaches into the `unread` parts, which are in order.
+pub fn edited(text: &str, unread: &[Range<usize>], edits: &[Edit]) -> Option<String> {
     let in_place = || {
-        let (document, fields) = read(outline)?;
-        let mut cuts: Vec<_> = edits.iter().filter_map(|edit| splice(text, edit, &fields)).collect();
-        cuts.sort_by_key(|(range, _)| std::cmp::Reverse(range.start));
-        let cut = |text: &str| {
-            cuts.iter().try_fold(text.to_owned(), |mut text, (range, replacement)| {
-                text.get(range.clone())?;
-                text.replace_range(range.clone(), replacement);
-                Some(text)
-            })
-        };
-        let result = cut(text)?;
+        let outline = spliced(text, unread.iter().map(|range| (range.clone(), "")))?;
+        let in_text = |at| unread.iter().fold(at, |at, gap| if gap.start < at { at + gap.len() } else { at });
+        let (document, fields) = read(&outline)?;
+        let mut cuts: Vec<_> = edits.iter().filter_map(|edit| splice(&outline, edit, &fields)).collect();
+        cuts.sort_by_key(|(range, _)| range.start);
+        let result = spliced(text, cuts.iter().map(|(cut, new)| (in_text(cut.start)..in_text(cut.end), &**new)))?;
         // A key may be repeated, and the quick reading drops nulls, such as one that comes through an alias.
-        let (again, left) = read(&cut(outline)?)?;
+        let (again, left) = read(&spliced(&outline, cuts.iter().map(|(cut, new)| (cut.clone(), &**new)))?)?;
         if edits.iter().any(|edit| matches!(edit, Edit::Remove(pointer) if left.contains_key(pointer))) {
             return None;
         }
@@ -182,6 +175,16 @@ pub fn edited(text: &str, outline: &str, edits: &[Edit]) -> Option<String> {
         apply(edits, &mut object);
         if is_json { Some(format!("{object:#}\n")) } else { to_yaml(&object).ok() }
     })
+}
+
+/// With each of these parts replaced. `None` unless they are in order and apart.
+fn spliced<'a>(text: &str, cuts: impl Iterator<Item = (Range<usize>, &'a str)>) -> Option<String> {
+    let (mut result, mut done) = (String::new(), 0);
+    for (range, replacement) in cuts {
+        result.extend([text.get(done..range.start)?, replacement]);
+        done = range.end;
+    }
+    Some(result + text.get(done..)?)
 }
 
 fn read(text: &str) -> Option<(Document<()>, HashMap<String, Field>)> {

@@ -51,7 +51,7 @@ fn a_field_is_removed_in_any_style_and_nothing_else_changes() {
         let text = if is_crlf { text.replace('\n', "\r\n") } else { text };
         let Ok(mut expected) = serde_saphyr::from_str::<Value>(&text) else { return Ok(()) };
         expected["a"].as_object_mut().unwrap().remove("caBundle");
-        let result = edited(&text, &text, &[Edit::Remove("/a/caBundle".into())]).unwrap();
+        let result = edited(&text, &[], &[Edit::Remove("/a/caBundle".into())]).unwrap();
         prop_assert_eq!(serde_saphyr::from_str::<Value>(&result).unwrap(), expected);
         prop_assert_eq!(result.contains("# kept"), text.contains("# kept"));
         Ok(())
@@ -65,8 +65,10 @@ fn a_schema_beside_an_edit_stays_byte_for_byte_however_it_ends() {
         ["b: é # c", "b:", "b: |+\n        é\n\n", "b: 'é\n        '", "b: [1,\n        ]", "b:\n        -", "b: &b 1"];
     for (end, line_end) in ends.into_iter().flat_map(|end| [(end, "\n"), (end, "\r\n")]) {
         let schema = format!("    openAPIV3Schema:\n      a: 1\n      {end}\n");
-        let text = format!("kind: A\n---\nkind: B\nspec:\n  one:\n{schema}    gone: 1\n  # kept\n  two:\n{schema}");
-        let edited = [(1, vec![Edit::Remove("/spec/one/gone".into())])].into();
+        let text = format!(
+            "kind: A\n---\nkind: B\nspec:\n  one:\n{schema}    gone: 1\n  # kept\n  two:\n{schema}    gone: 1\n  three:\n{schema}"
+        );
+        let edited = [(1, ["one", "two"].map(|it| Edit::Remove(format!("/spec/{it}/gone"))).into())].into();
         let printed = render(&parse(&text.replace('\n', line_end)).unwrap(), &Changes { edited, ..Changes::default() });
         assert_eq!(printed.unwrap(), text.replace("    gone: 1\n", "").replace('\n', line_end));
     }
@@ -75,5 +77,5 @@ fn a_schema_beside_an_edit_stays_byte_for_byte_however_it_ends() {
 #[test]
 fn a_repeated_field_goes_whole() {
     let text = "a:\n  caBundle:\n  b: 1\n  caBundle: Cg==\n";
-    assert!(!edited(text, text, &[Edit::Remove("/a/caBundle".into())]).unwrap().contains("caBundle"));
+    assert!(!edited(text, &[], &[Edit::Remove("/a/caBundle".into())]).unwrap().contains("caBundle"));
 }
