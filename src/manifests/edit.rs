@@ -37,6 +37,7 @@ impl Output {
             |text: &str| ["\\ud", "\\uD", "\\/"].iter().any(|it| text.contains(it)) || text.contains(is_barred);
         let json = Some(document).filter(|it| it.trim_start().starts_with('{') && is_odd(it));
         let rewritten = json.and_then(|json| to_yaml(&serde_json::from_str(json).ok()?).ok());
+        let rewritten = rewritten.or_else(|| document.contains("%YAML").then(|| without_version(document)));
         let document = rewritten.as_deref().unwrap_or(document);
         if !self.0.is_empty() && !self.0.ends_with('\n') {
             self.0.push('\n');
@@ -48,6 +49,21 @@ impl Output {
         }
         self.0 += document;
     }
+}
+
+/// kubectl cuts a stream at each `---`, and cannot read the `%YAML` line that some tools put before one.
+fn without_version(text: &str) -> String {
+    let mut is_between = true;
+    let is_kept = |line: &&str| {
+        let is_version = is_between && line.starts_with("%YAML");
+        is_between = is_version || line.starts_with("...") || is_between && is_comment(line);
+        !is_version
+    };
+    text.split_inclusive('\n').filter(is_kept).collect()
+}
+
+fn is_comment(line: &&str) -> bool {
+    line.starts_with('#') || line.trim().is_empty()
 }
 
 fn is_barred(character: char) -> bool {
@@ -124,7 +140,6 @@ fn item_text(file: &str, Slice { range, column }: &Slice) -> String {
 
 /// The comments of a removed document that are not its own: a file's head, and what leads to the next document.
 fn outer_comments(text: &str, is_first: bool) -> String {
-    let is_comment = |line: &&str| line.starts_with('#') || line.trim().is_empty();
     let lines: Vec<_> = text.split_inclusive('\n').collect();
     let head = lines.iter().copied().take_while(is_comment).filter(|_| is_first);
     let tail = lines.len() - lines.iter().copied().rev().take_while(is_comment).count();

@@ -30,7 +30,7 @@ mod write;
 
 pub use assess::{Assessment, State};
 pub use decide::Baseline;
-pub use diagnose::{Diagnosis, Tenant, diagnose, holds_our_ca};
+pub use diagnose::{Diagnosis, Selected, Tenant, diagnose, holds_our_ca};
 pub use finding::Finding;
 pub use observed::{Observed, Presence, Read};
 pub use pass::{Outcome, Pass};

@@ -195,6 +195,18 @@ fn a_file_in_any_ordinary_form_gives_the_same_objects() {
 }
 
 #[test]
+fn a_version_line_is_left_out_so_that_kubectl_reads_the_output() {
+    let (app, yaml) = (bare(), fixture("script"));
+    let note = "kind: ConfigMap\napiVersion: v1\nmetadata: {name: a}\ndata: {a: \"%YAML 1.1\"}\n";
+    let plain = format!("---\n{yaml}---\n{note}");
+    let marked = format!("# head\n{}", &plain.replace("---\n", "...\n%YAML 1.1\n---\n")[4..]);
+    let [plain, marked] = [plain, marked].map(|input| convert(input, "").succeeds().stdout);
+    let as_kubectl_reads = |output| kubectl(&app, "label --local -o json -f - a=b", output);
+    assert_eq!(as_kubectl_reads(&marked), as_kubectl_reads(&plain));
+    assert!(marked.contains("# head\n") && marked.contains(note), "{marked}");
+}
+
+#[test]
 fn input_that_cannot_be_converted_whole_prints_nothing() {
     let yaml = fixture("script");
     for (input, words) in [

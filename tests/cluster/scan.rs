@@ -286,3 +286,16 @@ fn a_printed_fix_goes_to_the_cluster_that_was_scanned() {
     offline(report.rsplit_once("\n  hookcert ").unwrap().1).succeeds();
     app.assert_admits(&app.stored());
 }
+
+#[test]
+fn the_fix_of_a_lost_secret_says_when_it_would_leave_the_company_ca() {
+    for (flags, has_issuer) in [("", false), ("--issuer-secret issuer", true)] {
+        let (app, root) = (with_pod(), Draft::ca("company").self_signed());
+        put_pair(&app, "issuer", &root.pair());
+        app.run(&format!("ensure {flags}")).succeeds();
+        app.kube.delete(&app.secret_path("tls"));
+        let server = verdict(&app, "", "broken", Some("Absent"));
+        assert_eq!(server["message"].as_str().unwrap().contains("names an issuer"), has_issuer, "{server}");
+        run_fix(&app, &server);
+    }
+}

@@ -3,7 +3,7 @@
 use crate::discover::Server;
 use crate::objects::{Issuer, Metadata, Secret};
 use crate::pki::Span;
-use crate::plan::{Diagnosis, Tenant};
+use crate::plan::{Diagnosis, Selected, Tenant};
 use crate::spec::DEFAULT_VALIDITY;
 
 const HOOKCERT: &str = env!("CARGO_PKG_NAME");
@@ -64,8 +64,22 @@ fn controller<'a>(server: &Server, secret: &'a Secret, diagnosis: &Diagnosis) ->
     server.callers.iter().any(|(target, _)| injects(&target.metadata)).then_some(writer)
 }
 
+/// What to know before running a repair.
+pub fn caveat(diagnosis: &Diagnosis) -> Option<String> {
+    let selection = &diagnosis.selection;
+    let was_injected = |it: &Selected| it.target.metadata.writers_of("caBundle").iter().any(|it| it.manager == HOOKCERT);
+    let trusted = selection.trusted();
+    // With no leaf left, only the bundles show that an earlier run signed with another CA, or kept one.
+    let had_issuer = diagnosis.serving.stored.is_none()
+        && selection.targets.iter().any(was_injected)
+        && !trusted.is_empty()
+        && !trusted.iter().any(|cert| cert.is_our_ca());
+    let advice = "the repair makes a CA of its own, so if hookcert's Job names an issuer, run that instead";
+    cost(diagnosis).or(had_issuer.then(|| advice.into()))
+}
+
 /// What a repair would overwrite. Of a certificate for another Service, `ensure` itself asks whether that exists.
-pub fn cost(diagnosis: &Diagnosis) -> Option<String> {
+fn cost(diagnosis: &Diagnosis) -> Option<String> {
     let Some(Tenant::Server(host)) = &diagnosis.serving.tenant else { return None };
     Some(format!("the repair overwrites its certificate for {host}, so see first that nothing serves that"))
 }

@@ -86,7 +86,7 @@ pub fn judge(
     let remedy = need.map(|need| fix::remedy(server, diagnosis.as_ref(), all, need, within));
     let notes = [
         (health == Health::Broken).then(|| consequence(server)),
-        remedy.clone().and_then(|remedy| remedy.err().or_else(|| fix::cost(diagnosis.as_ref()?))),
+        remedy.clone().and_then(|remedy| remedy.err().or_else(|| fix::caveat(diagnosis.as_ref()?))),
     ];
     let stored = diagnosis.as_ref().and_then(|diagnosis| diagnosis.serving.stored.clone());
     let verdict = Verdict {
