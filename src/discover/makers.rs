@@ -69,13 +69,21 @@ pub fn certgen_settings(container: &Container, namespace: &str) -> Option<Settin
     (has_arguments || container.image.contains("webhook-certgen")).then_some(settings)
 }
 
+/// The arguments of a Job or a CronJob of ours for this Secret, whichever command it runs.
+pub fn own_settings(job: &Workload, secret: &Namespaced) -> Option<Settings> {
+    let settings = Settings::of(job.pod.containers.first().filter(|_| is_ours(job))?, &secret.namespace);
+    (settings.value("--secret") == Some(&secret.name)).then_some(settings)
+}
+
+fn is_ours(job: &Workload) -> bool {
+    job.is_job() && job.pod_metadata.label("app.kubernetes.io/name") == "hookcert"
+}
+
 /// A Job that names this Secret to kube-webhook-certgen or to us, and does nothing else.
 fn known_job<'a>(job: &'a Workload, secret: &Namespaced) -> Option<Method<'a>> {
-    if job.pod_metadata.label("app.kubernetes.io/name") == "hookcert" {
-        let settings = Settings::of(job.pod.containers.first()?, &secret.namespace);
-        let is_ours =
-            settings.words.first().is_some_and(|it| it == "ensure") && settings.value("--secret") == Some(&secret.name);
-        return is_ours.then_some(Method::Hookcert(settings));
+    if is_ours(job) {
+        let ensures = |settings: &Settings| settings.words.first().is_some_and(|it| it == "ensure");
+        return own_settings(job, secret).filter(ensures).map(Method::Hookcert);
     }
     let names_it = |settings: &Settings| settings.value("--secret-name").is_none_or(|name| name == secret.name);
     let each =

@@ -15,7 +15,7 @@ mod site;
 
 pub use inventory::{Grant, Inventory, Place};
 pub use keys::{is_of_ca, keys_of};
-pub use makers::{Method, SERVICE_CA_REQUEST, is_certificate_role, may_inject};
+pub use makers::{Method, SERVICE_CA_REQUEST, is_certificate_role, may_inject, own_settings};
 pub use mounts::{Evidence, Mount, mounts};
 pub use server::{Server, servers};
 pub use settings::Settings;

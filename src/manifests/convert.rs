@@ -13,7 +13,7 @@ use super::input::Input;
 use super::obsolete::obsolete;
 use super::request::Request;
 use super::{account, advice, deadlock};
-use crate::discover::{Method, Place, SERVICE_CA_REQUEST, Site};
+use crate::discover::{Method, Place, SERVICE_CA_REQUEST, Site, own_settings};
 use crate::objects::{INJECT_FROM_CERTIFICATE, INJECTOR_MARKS, Kind, Workload};
 
 /// What `convert` has to say.
@@ -78,11 +78,15 @@ impl Work<'_> {
             let is_kept = |place| sites[0].makers.iter().all(|maker| maker.place != place);
             let objects =
                 install.objects().into_iter().filter(|object| !twin_of(inventory, object).is_some_and(is_kept));
-            let yaml: String = objects.map(|object| edit::to_yaml(&object)).collect::<Result<_>>()?;
-            *self.changes.added.entry(inventory.find("Namespace", "", home)).or_default() += &yaml;
+            for object in objects {
+                // A Role for an issuer or a Service elsewhere must wait for that Namespace too.
+                let namespaces = [home, object["metadata"]["namespace"].as_str().unwrap_or(home)];
+                let after = namespaces.into_iter().filter_map(|name| inventory.find("Namespace", "", name)).max();
+                *self.changes.added.entry(after).or_default() += &edit::to_yaml(&object)?;
+            }
             self.conversion.warnings.extend(self.request.image_warning());
         }
-        let jobs = existing(sites).filter_map(|(place, _)| Some((place, inventory.objects[place].workload()?)));
+        let jobs = inventory.workloads(home).filter(|(_, job)| own_settings(job, &install.spec.secret).is_some());
         for (place, job) in jobs.filter(|_| self.request.image.is_some()) {
             self.changes.edited.insert(place, vec![Edit::Set(image_pointer(job), install.image.clone())]);
         }

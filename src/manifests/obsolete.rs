@@ -1,8 +1,9 @@
 //! What the old way of making certificates leaves without a use. When in doubt, an object stays.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use super::groups::Group;
+use super::install::Install;
 use crate::discover::{Grant, Inventory, Method, Place, Settings, Site, is_certificate_role, may_inject};
 use crate::objects::{Body, Namespaced, Topic, Workload};
 use crate::spec::CaSource;
@@ -12,17 +13,17 @@ use crate::spec::CaSource;
 pub struct Obsolete {
     pub places: BTreeSet<Place>,
     pub doubts: BTreeSet<String>,
-    /// The Secrets that hookcert will sign with, and whose makers stay.
-    signing: BTreeSet<Namespaced>,
+    /// What hookcert's Jobs refer to.
+    needed: HashSet<(Topic, Namespaced)>,
+    /// The accounts whose rights hookcert's Jobs will live on.
+    lent: BTreeSet<Namespaced>,
 }
 
 /// `groups` are all that are converted. None of their makers works for any other server.
 pub fn obsolete(input: &Inventory, groups: &[Group]) -> Obsolete {
     let sites: Vec<_> = groups.iter().flat_map(|group| &group.sites).collect();
-    let issuer =
-        |group: &Group| if let CaSource::Issuer(id) = &group.install.spec.ca { Some(id.clone()) } else { None };
-    let (mut found, mut jobs) =
-        (Obsolete { signing: groups.iter().filter_map(issuer).collect(), ..Obsolete::default() }, Vec::new());
+    let (mut found, mut jobs) = (Obsolete::default(), Vec::new());
+    groups.iter().for_each(|group| found.keep_for(&group.install));
     let makers = || sites.iter().flat_map(|site| site.makers.iter().map(move |maker| (*site, maker)));
     found.places.extend(
         makers()
@@ -66,13 +67,29 @@ pub fn obsolete(input: &Inventory, groups: &[Group]) -> Obsolete {
 }
 
 impl Obsolete {
+    fn keep_for(&mut self, install: &Install) {
+        let at_home = |name| Namespaced::new(&install.spec.secret.namespace, name);
+        if let CaSource::Issuer(id) = &install.spec.ca {
+            self.needed.insert((Topic::Secret, id.clone()));
+        }
+        let maps = install.pod.env.iter().filter_map(|it| it["valueFrom"]["configMapKeyRef"]["name"].as_str());
+        self.needed.extend(maps.map(|name| (Topic::ConfigMap, at_home(name))));
+        self.needed.insert((Topic::Account, at_home(install.account())));
+        self.lent.extend(install.pod.omits_rbac.then(|| at_home(install.account())));
+    }
+
+    fn is_needed(&self, topic: Topic, namespace: &str, name: &str) -> bool {
+        self.needed.contains(&(topic, Namespaced::new(namespace, name)))
+    }
+
     fn is_unused(&self, input: &Inventory, topic: Topic, namespace: &str, name: &str) -> bool {
         input.users_of(topic, namespace, name).all(|user| self.places.contains(&user))
     }
 
     /// Returns the object if it has just been found obsolete.
     fn if_unused(&mut self, input: &Inventory, kind: &str, topic: Topic, namespace: &str, name: &str) -> Option<Place> {
-        let place = input.find(kind, namespace, name).filter(|_| self.is_unused(input, topic, namespace, name))?;
+        let is_spare = self.is_unused(input, topic, namespace, name) && !self.is_needed(topic, namespace, name);
+        let place = input.find(kind, namespace, name).filter(|_| is_spare)?;
         self.places.insert(place).then_some(place)
     }
 
@@ -89,7 +106,7 @@ impl Obsolete {
         }
         let Some(issuer) = self.if_unused(input, "Issuer", Topic::Issuer, namespace, &issuer.name) else { return };
         for secret in input.objects[issuer].mentions.iter().filter(|it| it.topic == Topic::Secret) {
-            if self.signing.contains(&Namespaced::new(namespace, &secret.name)) {
+            if self.is_needed(Topic::Secret, namespace, &secret.name) {
                 continue;
             }
             let users: Vec<_> =
@@ -115,9 +132,14 @@ impl Obsolete {
     /// Role by role, since the Job often shares its account with the operator, whose roles must stay.
     fn rights_of(&mut self, input: &Inventory, site: &Site, job: &Workload) {
         let (namespace, account) = (&site.secret.namespace, job.pod.account());
+        if self.lent.contains(&Namespaced::new(namespace, account)) {
+            return;
+        }
         // Pods that the input does not show run as `default` too.
         let is_own = account != "default" && self.is_unused(input, Topic::Account, namespace, account);
-        self.places.extend(input.find("ServiceAccount", namespace, account).filter(|_| is_own));
+        if is_own {
+            self.if_unused(input, "ServiceAccount", Topic::Account, namespace, account);
+        }
 
         let grants = input.grants(job);
         let is_sole_writer = |place| {

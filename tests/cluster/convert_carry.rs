@@ -124,3 +124,31 @@ fn the_printed_steps_end_the_warning_of_an_applied_bundle() {
     assert_eq!(app.run("check -o json").succeeds().json()["warningCodes"], json!([]));
     app.assert_admits(&app.stored());
 }
+
+#[test]
+fn the_account_and_the_config_map_that_the_job_takes_over_stay() {
+    let input = fixture("certgen");
+    let gone = |input: &str, flags| removed(input, &convert(input, flags).succeeds().stdout);
+    assert_eq!(gone(&input, "--service-account old-shop --no-rbac"), ["Job create", "Job patch"]);
+    assert_eq!(gone(&input, "--service-account old-shop"), gone(&input, "")[1..]);
+
+    let map = "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: api, namespace: shop}}\n";
+    for (variable, is_carried) in [("KUBERNETES_SERVICE_HOST", true), ("OTHER", false)] {
+        let env = format!("env: [{{name: {variable}, valueFrom: {{configMapKeyRef: {{name: api, key: a}}}}}}, ");
+        let input = input.replace("env: [", &env) + map;
+        assert_eq!(gone(&input, "").contains(&"ConfigMap api".into()), !is_carried);
+    }
+}
+
+#[test]
+fn a_role_in_the_issuers_namespace_comes_after_that_namespace() {
+    let input = example(|it| it.push(object("v1", "Namespace", None, "pki", json!({}))));
+    let output = convert(input, "--issuer-secret pki/ca").succeeds().stdout;
+    let mut made = Vec::new();
+    for object in documents(&output) {
+        let metadata = &object["metadata"];
+        assert!(metadata["namespace"].is_null() || made.contains(&metadata["namespace"]), "{object}");
+        made.extend((object["kind"] == "Namespace").then(|| metadata["name"].clone()));
+    }
+    assert_eq!(documents(&output).iter().filter(|it| it["metadata"]["namespace"] == "pki").count(), 2);
+}

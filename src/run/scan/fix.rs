@@ -67,7 +67,8 @@ fn controller<'a>(server: &Server, secret: &'a Secret, diagnosis: &Diagnosis) ->
 /// What to know before running a repair.
 pub fn caveat(diagnosis: &Diagnosis) -> Option<String> {
     let selection = &diagnosis.selection;
-    let was_injected = |it: &Selected| it.target.metadata.writers_of("caBundle").iter().any(|it| it.manager == HOOKCERT);
+    let was_injected =
+        |it: &Selected| it.target.metadata.writers_of("caBundle").iter().any(|it| it.manager == HOOKCERT);
     let trusted = selection.trusted();
     // With no leaf left, only the bundles show that an earlier run signed with another CA, or kept one.
     let had_issuer = diagnosis.serving.stored.is_none()
