@@ -200,3 +200,15 @@ fn the_schedule_keeps_up_with_the_validity() {
         schedule_for("", Some(schedule)).exits(2).says("write a schedule");
     }
 }
+
+#[test]
+fn the_manuals_steps_remove_all_but_the_secrets() {
+    let app = applied();
+    let yaml =
+        offline(&format!("manifests --image a:1 --ship-secrets -n {} {}", app.name, app.flags())).succeeds().stdout;
+    kubectl(&app, "apply -f -", &yaml);
+    for line in read("docs/install.md").lines().filter_map(|line| line.strip_prefix("kubectl ")) {
+        kubectl(&app, &line.replace("NAME", "tls-hookcert").replace("NS", &app.name), "");
+    }
+    assert_eq!(kubectl(&app, "get --ignore-not-found -o name -f -", &yaml), "secret/tls\nsecret/tls-ca\n");
+}

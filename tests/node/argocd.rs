@@ -110,6 +110,20 @@ fn a_job_syncs_again_with_a_new_image() {
 }
 
 #[test]
+fn a_guarded_object_in_a_later_wave_is_checked_at_the_first_sync() {
+    let release = Release::new("argo-guarded", HELM_3);
+    let metadata =
+        "{name: guarded, labels: {shop.example/checked: 'true'}, annotations: {argocd.argoproj.io/sync-wave: '1'}}";
+    release.edit("guarded.yaml", |_| format!("apiVersion: v1\nkind: ConfigMap\nmetadata: {metadata}\n"));
+    let application =
+        Application::new(&release.site, &release.chart, with_values(json!({"mode": "job", "cleanup": false})));
+    application.sync();
+    let message = "jsonpath={.status.operationState.syncResult.resources[?(@.name=='guarded')].message}";
+    assert!(application.kubectl("get", &format!("-o {message}")).contains("checked by the example webhook"));
+    application.kubectl("delete", "");
+}
+
+#[test]
 fn self_heal_keeps_an_ignored_placeholder_out() {
     let (site, folder) = (Site::new("argo-heal"), tempfile::tempdir().unwrap());
     let app = site
