@@ -183,9 +183,29 @@ fn bad_values_are_refused_by_name() {
         (json!({"secret": "a", "services": ["a"], "probe": true}), "needs a target"),
         (with(json!({"serviceAccount": {"create": false}})), "set `serviceAccount.name`"),
         (with(json!({"cronJob": {"holdSeconds": 120}})), "less than `timeoutSeconds`"),
-        (with(json!({"injectOnly": true, "clientAuth": true})), "never writes the Secret"),
     ] {
         assert!(render("shop", &values).unwrap_err().contains(text), "{values}");
+    }
+}
+
+#[test]
+fn values_that_the_job_would_refuse_stop_the_render() {
+    for (values, flags) in [
+        (json!({"injectOnly": true, "clientAuth": true}), "--inject-only --client-auth"),
+        (json!({"injectOnly": true, "validity": "1y"}), "--inject-only --validity 1y"),
+        (json!({"injectOnly": true, "secretLabels": {"a": "b"}}), "--inject-only --label a=b"),
+        (json!({"issuerSecret": "a", "caValidity": "1y"}), "--issuer-secret a --ca-validity 1y"),
+        (json!({"caSecret": "tls"}), "--ca-secret tls"),
+        (json!({"certName": "ca.crt"}), "--cert-name ca.crt"),
+        (json!({"validity": "1d", "renewBefore": "23h 60m"}), "--validity 1d --renew-before 24h"),
+        (json!({"kinds": ["crd"]}), "--kinds crd"),
+    ] {
+        offline(&format!("manifests -n shop --secret tls --service a {flags}")).exits(2);
+        let error = render("shop", &with(values.clone())).unwrap_err();
+        assert!(values.as_object().unwrap().keys().all(|key| error.contains(&format!("`{key}`"))), "{error}");
+    }
+    for before in ["23h 59m", "7200000ms"] {
+        render("shop", &with(json!({"validity": "1d", "renewBefore": before}))).unwrap();
     }
 }
 
@@ -322,13 +342,16 @@ fn the_default_schedule_and_a_long_name_are_those_of_manifests() {
 }
 
 #[test]
-fn the_releases_instance_label_is_not_copied_to_the_secrets() {
-    let labels = json!({"app.kubernetes.io/instance": "parent", "team": "a"});
+fn the_labels_that_say_whose_a_secret_is_are_not_copied_to_it() {
+    let labels = json!({
+        "app.kubernetes.io/instance": "parent", "argocd.argoproj.io/instance": "parent",
+        "app.kubernetes.io/managed-by": "Helm", "team": "a",
+    });
     let objects = render("shop", &with(json!({"secretLabels": labels}))).unwrap();
     assert!(
         of_kind(&objects, "Job")
             .map(arguments_of)
-            .all(|line| line.contains("--label=team=a") && !line.contains("instance"))
+            .all(|line| line.contains("--label=team=a") && line.matches("--label").count() == 1)
     );
 }
 
@@ -342,4 +365,12 @@ fn values_of_an_earlier_release_keep_their_meaning() {
     let hook = "argocd.argoproj.io/hook";
     let objects = render("shop", &with(json!({"mode": "job", "annotations": {hook: "PreSync"}}))).unwrap();
     assert!(objects.iter().all(|it| it["metadata"]["annotations"][hook] == "PreSync"));
+}
+
+#[test]
+fn converting_a_rendered_chart_gives_every_job_the_new_image() {
+    let objects = template(parent().path(), "shop", &json!({})).unwrap();
+    let output = crate::convert::convert(json!(objects).to_string(), "-n shop").succeeds().says("converted already");
+    let objects = documents(&output.stdout);
+    assert_eq!(pods(&objects).iter().map(|pod| &pod["containers"][0]["image"]).collect::<Vec<_>>(), ["a:1"; 4]);
 }

@@ -52,7 +52,7 @@ certName: ""
 keyName: ""
 # -- As `--ca-name`
 caName: ""
-# -- As `--label`. The release's own `app.kubernetes.io/instance` is left out, or Argo CD could prune the Secrets
+# -- As `--label`. `app.kubernetes.io/managed-by` is left out, and so is an `instance` label that names the release, or Argo CD could prune the Secrets
 secretLabels: {}
 # -- As `--annotation`
 secretAnnotations: {}

@@ -19,16 +19,17 @@ Every key but "chart" overrides the value of that name.
   {{- $group := get $v $key | default dict }}
   {{- $_ := set $v $key (set $group "create" (dig "create" true $group)) }}
 {{- end }}
+{{- /* A parent may pass its common labels. hookcert knows its Secrets by one, and by these Argo CD would prune them. */}}
+{{- $_ := set $v "secretLabels" (omit ($v.secretLabels | default dict) "app.kubernetes.io/managed-by") }}
+{{- range $key := list "app.kubernetes.io/instance" "argocd.argoproj.io/instance" }}
+  {{- if eq (get $v.secretLabels $key | toString) $.chart.Release.Name }}{{ $_ := unset $v.secretLabels $key }}{{ end }}
+{{- end }}
 {{- include "hookcert.validate" $v }}
 
 {{- /* A CronJob's name has at most 52 characters, and a Job's 63. */}}
 {{- $name := $v.name | default (printf "%s-hookcert" $v.secret) | replace "." "-" }}
 {{- if gt (len $name) 52 }}{{ $name = printf "%s-%s" (trunc 43 $name) (sha256sum $name | trunc 8) }}{{ end }}
 {{- if not (or $v.caSecret $v.issuerSecret $v.injectOnly) }}{{ $_ := set $v "caSecret" (printf "%s-ca" $v.secret) }}{{ end }}
-{{- /* Under label tracking, Argo CD would take the Secrets for part of the release, and prune them. */}}
-{{- if eq (dig "app.kubernetes.io/instance" "" ($v.secretLabels | default dict)) .chart.Release.Name }}
-  {{- $_ := unset $v.secretLabels "app.kubernetes.io/instance" }}
-{{- end }}
 {{- $home := $v.namespaceOverride | default .chart.Release.Namespace }}
 {{- $base := dict "v" $v "release" .chart.Release "home" $home "version" .chart.Chart.AppVersion "stem" $name }}
 {{- $rules := include "hookcert.rules" $base | fromYaml }}
@@ -79,31 +80,3 @@ Every key but "chart" overrides the value of that name.
   {{- include "hookcert.job" (merge (dict "args" $args) $hook) }}
 {{- end }}
 {{ end }}
-
-{{/* What the schema cannot say, or cannot see in a parent's arguments. */}}
-{{- define "hookcert.validate" }}
-{{- if not .secret }}{{ fail "hookcert: set `secret` to the name of the serving Secret" }}{{ end }}
-{{- if not (has .mode (list "hooks" "job")) }}{{ fail "hookcert: `mode` is hooks or job" }}{{ end }}
-{{- range $key := list "services" "hosts" "mutating" "validating" "crds" "apiServices" "kinds" "restart" }}
-  {{- if not (kindIs "slice" (get $ $key)) }}{{ fail (printf "hookcert: `%s` must be a list" $key) }}{{ end }}
-{{- end }}
-{{- range .restart }}
-  {{- if not (regexMatch "^(deployment|statefulset|daemonset)/[^/]+$" .) }}
-    {{- fail (printf "hookcert: write `restart` as deployment/NAME, statefulset/NAME or daemonset/NAME, not %q" .) }}
-  {{- end }}
-{{- end }}
-{{- $hasTargets := or .mutating .validating .crds .apiServices .selector }}
-{{- if not (or .services .hosts (and $hasTargets (or .injectOnly (eq .mode "job")))) }}
-  {{- fail "hookcert: set `services` or `hosts` to the name that the certificate must have" }}
-{{- end }}
-{{- if not (or .serviceAccount.create .serviceAccount.name) }}
-  {{- fail "hookcert: with `serviceAccount.create: false`, set `serviceAccount.name`" }}
-{{- end }}
-{{- if ge (int .cronJob.holdSeconds) (int .timeoutSeconds) }}
-  {{- fail "hookcert: `cronJob.holdSeconds` must be less than `timeoutSeconds`" }}
-{{- end }}
-{{- if and .injectOnly (or .clientAuth .secretAnnotations) }}
-  {{- fail "hookcert: `injectOnly` never writes the Secret, so it takes no `clientAuth` and no `secretAnnotations`" }}
-{{- end }}
-{{- if and .probe (not $hasTargets) }}{{ fail "hookcert: `probe` needs a target" }}{{ end }}
-{{- end }}

@@ -1,0 +1,42 @@
+{{/* What the schema cannot say, or cannot see in a parent's arguments. */}}
+{{- define "hookcert.validate" }}
+{{- if not .secret }}{{ fail "hookcert: set `secret` to the name of the serving Secret" }}{{ end }}
+{{- if not (has .mode (list "hooks" "job")) }}{{ fail "hookcert: `mode` is hooks or job" }}{{ end }}
+{{- range $key := list "services" "hosts" "mutating" "validating" "crds" "apiServices" "kinds" "restart" }}
+  {{- if not (kindIs "slice" (get $ $key)) }}{{ fail (printf "hookcert: `%s` must be a list" $key) }}{{ end }}
+{{- end }}
+{{- range .restart }}
+  {{- if not (regexMatch "^(deployment|statefulset|daemonset)/[^/]+$" .) }}
+    {{- fail (printf "hookcert: write `restart` as deployment/NAME, statefulset/NAME or daemonset/NAME, not %q" .) }}
+  {{- end }}
+{{- end }}
+{{- $hasTargets := or .mutating .validating .crds .apiServices .selector }}
+{{- if not (or .services .hosts (and $hasTargets (or .injectOnly (eq .mode "job")))) }}
+  {{- fail "hookcert: set `services` or `hosts` to the name that the certificate must have" }}
+{{- end }}
+{{- if not (or .serviceAccount.create .serviceAccount.name) }}
+  {{- fail "hookcert: with `serviceAccount.create: false`, set `serviceAccount.name`" }}
+{{- end }}
+{{- if ge (int .cronJob.holdSeconds) (int .timeoutSeconds) }}
+  {{- fail "hookcert: `cronJob.holdSeconds` must be less than `timeoutSeconds`" }}
+{{- end }}
+{{- range $key := list "caSecret" "issuerSecret" "validity" "caValidity" "keyAlgorithm" "secretLabels" "secretAnnotations" "clientAuth" }}
+  {{- if and $.injectOnly (get $ $key) }}{{ fail (printf "hookcert: `injectOnly` never writes the Secret, so it takes no `%s`" $key) }}{{ end }}
+{{- end }}
+{{- if and .issuerSecret (or .caSecret .caValidity) }}
+  {{- fail "hookcert: with `issuerSecret` it makes no CA, so it takes no `caSecret` and no `caValidity`" }}
+{{- end }}
+{{- if has .secret (list .caSecret .issuerSecret) }}{{ fail "hookcert: `caSecret` and `issuerSecret` must differ from `secret`" }}{{ end }}
+{{- if lt (list (.certName | default "tls.crt") (.keyName | default "tls.key") (.caName | default "ca.crt") | uniq | len) 3 }}
+  {{- fail "hookcert: `certName`, `keyName` and `caName` must name three different keys" }}
+{{- end }}
+{{- /* Rarer ways to write a duration are left to the Job. */}}
+{{- $validity := .validity | default "10y" }}
+{{- if and .renewBefore (regexMatch "^([0-9]+[smhdwMy] ?)+$" (print .renewBefore " " $validity)) }}
+  {{- if ge (include "hookcert.seconds" .renewBefore | int64) (include "hookcert.seconds" $validity | int64) }}
+    {{- fail "hookcert: `renewBefore` must be less than `validity`, or every run would renew" }}
+  {{- end }}
+{{- end }}
+{{- if and .kinds (not .selector) }}{{ fail "hookcert: `kinds` needs `selector`" }}{{ end }}
+{{- if and .probe (not $hasTargets) }}{{ fail "hookcert: `probe` needs a target" }}{{ end }}
+{{- end }}
