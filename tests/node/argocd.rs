@@ -118,8 +118,9 @@ fn a_guarded_object_in_a_later_wave_is_checked_at_the_first_sync() {
     let application =
         Application::new(&release.site, &release.chart, with_values(json!({"mode": "job", "cleanup": false})));
     application.sync();
-    let message = "jsonpath={.status.operationState.syncResult.resources[?(@.name=='guarded')].message}";
-    assert!(application.kubectl("get", &format!("-o {message}")).contains("checked by the example webhook"));
+    // Only the log has the API server's warnings, and no other Application holds a guarded object.
+    let log = std::fs::read_to_string(release.site.node.folder.join("argocd/controller.log")).unwrap();
+    assert!(log.contains("checked by the example webhook"));
     application.kubectl("delete", "");
 }
 
