@@ -58,7 +58,7 @@ impl Bench {
     fn report(&mut self, what: &str, value: f64, unit: &str, goal: Option<f64>) {
         let has_missed = goal.is_some_and(|goal| value > goal);
         let goal = goal.map(|goal| format!("at most {goal}{}", if has_missed { ": MISSED" } else { "" }));
-        println!("{what:<56}{value:>9.2} {unit:<10}{}", goal.unwrap_or_default());
+        println!("{what:<56}{value:>9.3} {unit:<10}{}", goal.unwrap_or_default());
         self.has_missed |= has_missed;
     }
 
