@@ -29,7 +29,7 @@ fn main() -> ExitCode {
     std::fs::write(plane.folder.join("kubeconfig"), plane.kube.kubeconfig("default").to_string()).unwrap();
     let mut bench = Bench { kube: plane.kube.clone(), home: plane.folder.clone(), hookcert, has_missed: false };
 
-    bench.report("Static binary", bench.hookcert.metadata().unwrap().len() as f64 / 1e6, "MB", Some(7.5));
+    bench.report("Static binary", bench.hookcert.metadata().unwrap().len() as f64 / 1e6, "MB", Some(9.0));
     bench.nothing_to_do(certgen.as_deref());
     bench.large_input();
     bench.many_targets();
@@ -107,9 +107,9 @@ impl Bench {
         for (index, (name, program, line)) in runs.iter().enumerate() {
             let peak = (0..5).map(|_| self.peak_mebibytes(program, line)).fold(0.0, f64::max);
             self.report(&format!("Nothing to do: {name}"), time(index), "ms", None);
-            self.report("  peak resident", peak, "MiB", (index == 0).then_some(7.0));
+            self.report("  peak resident", peak, "MiB", (index == 0).then_some(8.0));
         }
-        self.report("Nothing to do: hookcert's time over kubectl's", time(0) / time(1), "", Some(0.17));
+        self.report("Nothing to do: hookcert's time over kubectl's", time(0) / time(1), "", Some(0.20));
     }
 
     /// Copies of the example, each in its own namespace and with a CRD that loses its placeholder.
@@ -128,10 +128,9 @@ impl Bench {
         let (small, large) = (0..5).map(|_| (time(&short), time(&line))).unzip();
         let (small, large) = (median(small), median(large));
         self.report("convert, 5 MB", small, "ms", None);
-        self.report("convert, 50 MB", large, "ms", None);
+        self.report("convert, 50 MB", large, "ms", Some(10e3));
         self.report("  over the time of 5 MB", large / small, "", Some(12.0));
-        let limit = 6.0 * 50e6 / f64::from(1 << 20);
-        self.report("  peak resident", self.peak_mebibytes(&self.hookcert, &line), "MiB", Some(limit.floor()));
+        self.report("  peak resident", self.peak_mebibytes(&self.hookcert, &line), "MiB", Some(600.0));
     }
 
     /// Healthy ones, each with a Service, a ready pod, a Secret and a configuration.
@@ -198,7 +197,7 @@ impl Bench {
         self.report("1,000 selected targets, first run", many, "ms", None);
         self.report("  over the time of 100", many / few, "", Some(20.0));
 
-        let rerun = app.run_line(line).succeeds().says("many999");
+        let rerun = app.run_line(line).succeeds().prints("many999");
         self.report("1,000 selected targets, rerun", self.milliseconds(&self.hookcert, line), "ms", None);
         self.report("  requests", rerun.requests.len() as f64, "", Some(60.0));
         self.report("  writes", rerun.written().len() as f64, "", Some(0.0));

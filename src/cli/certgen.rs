@@ -2,17 +2,18 @@
 
 use clap::{ArgAction, Args};
 
-use super::flags::{check_key_names, positive};
-use super::usage::Usage;
+use super::flags::positive;
+use crate::ensure::{Invocation, Mode};
+use crate::error::{Error, Result};
 use crate::objects::{Kind, Namespaced, TargetId};
 use crate::pki::{Host, Span};
-use crate::run::{Job, Task};
+
 use crate::spec::{
     CaSource, DEFAULT_TIMEOUT, KeyNames, OtherManagers, OtherServersSecret, Policy, Spec, WithoutLeaf, names,
 };
 use crate::text::plain;
 
-const LIFE: Span = Span::years(100);
+const LIFETIME: Span = Span::years(100);
 const TLS_TYPE: &str = "kubernetes.io/tls";
 
 // The flags of both commands.
@@ -91,32 +92,34 @@ fn go_bool(text: &str) -> Result<bool, String> {
 
 impl Shared {
     /// Charts grant this dialect no second Secret and no Events, and the original heeds no other injector.
-    fn job(&self, spec: Spec, without_leaf: WithoutLeaf) -> Job {
+    fn invocation(&self, spec: Spec, without_leaf: WithoutLeaf) -> Invocation {
         for word in &self.stray {
             tracing::warn!("ignoring the argument \"{}\". A boolean flag takes its value after '='", plain(word));
         }
         let spec = Spec {
             secret: Namespaced::new(&self.namespace, &self.secret_name),
             ca: CaSource::OneTime,
-            validity: Some(LIFE),
-            ca_validity: Some(LIFE),
+            validity: Some(LIFETIME),
+            ca_validity: Some(LIFETIME),
             keys: KeyNames { ca: Some(self.ca_name.clone()), ..spec.keys },
             ..spec
         };
         let (other_managers, other_servers_secret) = (OtherManagers::Ignore, OtherServersSecret::Keep);
         let policy = Policy { other_managers, other_servers_secret, without_leaf, ..Policy::default() };
-        let task = Task::Converge { hold: Span(0) };
-        Job { spec, policy, task, timeout: self.timeout, records_event: false, expects_targets: false }
+        let mode = Mode::Converge { hold: Span(0) };
+        Invocation { spec, policy, mode, timeout: self.timeout, records_event: false, expects_targets: false }
     }
 }
 
 impl Create {
-    pub fn job(&self) -> Result<Job, Usage> {
+    pub fn invocation(&self) -> Result<Invocation> {
         let words = self.host.split(',').map(str::trim).filter(|word| !word.is_empty());
-        let parse = |word: &str| word.parse().map_err(|rule| format!("--host has the bad name \"{word}\": {rule}"));
+        let parse = |word: &str| {
+            word.parse().map_err(|rule| Error::usage(format!("--host has the bad name \"{word}\": {rule}")))
+        };
         let all: Vec<Host> = words.map(parse).collect::<Result<_, _>>()?;
         if all.is_empty() {
-            return Err("--host is empty: give the Service's name, as in --host=NAME,NAME.NS.svc".into());
+            return Err(Error::usage("--host is empty").hint("Give the Service's name, as in --host=NAME,NAME.NS.svc"));
         }
         // The API server calls a Service as NAME.NS.svc. Its other names are a convenience.
         let (services, others): (Vec<_>, Vec<_>) = all.into_iter().partition(|host| host.to_string().ends_with(".svc"));
@@ -124,18 +127,21 @@ impl Create {
 
         let secret_type = Some(self.shared.secret_type.clone());
         if self.shared.secret_type == TLS_TYPE && (&*self.cert_name, &*self.key_name) != ("tls.crt", "tls.key") {
-            return Err(format!("--secret-type={TLS_TYPE} needs --cert-name=tls.crt and --key-name=tls.key").into());
+            return Err(Error::usage(format!(
+                "--secret-type={TLS_TYPE} needs --cert-name=tls.crt and --key-name=tls.key"
+            )));
         }
         let keys = KeyNames { cert: Some(self.cert_name.clone()), key: Some(self.key_name.clone()), ca: None };
-        let job =
-            self.shared.job(Spec { hosts, optional_hosts, keys, secret_type, ..Spec::default() }, WithoutLeaf::GetOne);
-        check_key_names(&job.spec.keys)?;
-        Ok(job)
+        let spec = Spec { hosts, optional_hosts, keys, secret_type, ..Spec::default() };
+        let invocation = self.shared.invocation(spec, WithoutLeaf::GetOne);
+        invocation.spec.validate()?;
+        Ok(invocation)
     }
 }
 
 impl Patch {
-    pub fn job(&self) -> Result<Job, Usage> {
+    /// `None` where there is nothing to patch.
+    pub fn invocation(&self) -> Result<Option<Invocation>> {
         let wanted = [
             (Kind::Mutating, "webhook", self.webhook_name.as_ref().filter(|_| self.patch_mutating)),
             (Kind::Validating, "webhook", self.webhook_name.as_ref().filter(|_| self.patch_validating)),
@@ -144,12 +150,14 @@ impl Patch {
         let mut targets = Vec::new();
         for (kind, flag, name) in wanted {
             if let Some(name) = name.filter(|name| !name.is_empty()) {
-                let name = names::object(name).map_err(|rule| format!("bad --{flag}-name \"{name}\": {rule}"))?;
+                let name = names::object(name)
+                    .map_err(|rule| Error::usage(format!("bad --{flag}-name \"{name}\": {rule}")))?;
                 targets.push(TargetId { kind, name });
             }
         }
         if targets.is_empty() {
             tracing::warn!("there is nothing to patch: give --webhook-name or --apiservice-name");
+            return Ok(None);
         }
         let spec = Spec {
             targets,
@@ -158,6 +166,6 @@ impl Patch {
             entries_are_mixed: true,
             ..Spec::default()
         };
-        Ok(self.shared.job(spec, WithoutLeaf::DemandCa))
+        Ok(Some(self.shared.invocation(spec, WithoutLeaf::DemandCa)))
     }
 }

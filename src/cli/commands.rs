@@ -1,18 +1,19 @@
-//! The commands, and the job that each stands for.
+//! The commands, and the run that each stands for.
 
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 
 use super::certgen;
-use super::flags::{SpecFlags, check_ensure, check_probe, positive};
+use super::flags::{SpecFlags, one_of, positive};
 use super::logging::{LogFormat, LogLevel};
 use super::manifests::Manifests;
-use super::usage::Usage;
+use crate::ensure::{Invocation, Mode};
+use crate::error::{Error, Result};
 use crate::pki::Span;
 use crate::report::Format;
-use crate::run::{self, Job, Task};
-use crate::spec::{CaSource, DEFAULT_TIMEOUT, OtherManagers, Policy, Rotation, Spec, names};
+use crate::scan::ScanOptions;
+use crate::spec::{CaSource, DEFAULT_TIMEOUT, OtherManagers, Policy, Rotation, Spec, names, validate_hold};
 
 const GLOBAL: &str = "Cluster and logs";
 const EXAMPLE: &str = "Examples:
@@ -20,7 +21,7 @@ const EXAMPLE: &str = "Examples:
   hookcert convert -f app.yaml --image IMAGE > converted.yaml
   hookcert ensure -n shop --secret webhook-tls --mutating shop --validating shop
 
-Exit codes: 0 well, 1 failed, 2 bad usage, 3 (check, scan) something needs attention.";
+Exit codes: 0 healthy, 1 failed, 2 bad usage, 3 (check, scan) something needs attention.";
 
 /// The whole command line.
 #[derive(Parser)]
@@ -51,7 +52,7 @@ impl Cli {
 
 /// The commands. Each comment is a line of `--help`, and a doc comment on a struct of flags would take its place.
 #[derive(Subcommand)]
-#[command(defer = true)] // building every command's flags was a sixth of the work of a quiet run
+
 pub enum Command {
     /// Say which webhook in the cluster is broken or will be, why, and how to fix it
     Scan(Scan),
@@ -61,7 +62,7 @@ pub enum Command {
     Ensure(Ensure),
     /// Say what is wrong, and write nothing
     Check(Check),
-    /// Replace the leaf now, with no outage
+    /// Replace the certificate now, with no outage
     Rotate(Rotate),
     /// Delete the Secrets that hookcert created
     Cleanup(Cleanup),
@@ -84,7 +85,7 @@ pub struct Common {
     #[arg(long, value_name = "DURATION", default_value_t = DEFAULT_TIMEOUT, value_parser = positive)]
     timeout: Span,
     /// The form of the report on stdout
-    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    #[arg(short, long, value_name = "FORMAT", default_value = "text", value_parser = one_of::<Format>())]
     pub output: Format,
     #[command(flatten)]
     flags: SpecFlags,
@@ -99,7 +100,7 @@ pub struct Scan {
     /// Only Services in this namespace [default: all]
     #[arg(short, long, value_name = "NS", value_parser = names::dns_label)]
     namespace: Option<String>,
-    /// What counts as expiring, for a leaf and for its CAs
+    /// What counts as expiring, for a certificate and for its CAs
     #[arg(long, value_name = "DURATION", default_value = "30d")]
     within: Span,
     /// Also judge what each pod and URL really serves. From outside the cluster, pods are reached by a port-forward
@@ -109,14 +110,14 @@ pub struct Scan {
     #[arg(long, value_name = "DURATION", default_value_t = DEFAULT_TIMEOUT, value_parser = positive)]
     timeout: Span,
     /// The form of the report on stdout
-    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    #[arg(short, long, value_name = "FORMAT", default_value = "text", value_parser = one_of::<Format>())]
     pub output: Format,
 }
 
 impl Scan {
-    pub fn request(&self) -> run::Scan {
+    pub fn options(&self) -> ScanOptions {
         let Self { names, namespace, within, probe, timeout, .. } = self;
-        run::Scan {
+        ScanOptions {
             names: names.clone(),
             namespace: namespace.clone(),
             within: *within,
@@ -132,7 +133,7 @@ pub struct Ensure {
     /// Print the plan and write nothing
     #[arg(long)]
     dry_run: bool,
-    /// Keep repairing until all has been well for this long, against an apply still in flight
+    /// Keep repairing until all has been healthy for this long, against an apply still in flight
     #[arg(long, value_name = "DURATION", default_value = "0s")]
     hold: Span,
     #[command(flatten)]
@@ -142,7 +143,7 @@ pub struct Ensure {
 // The flags of `check`.
 #[derive(Args)]
 pub struct Check {
-    /// Block until every entry trusts a good stored leaf. Reads no CA Secret
+    /// Block until every entry trusts a good stored certificate. Reads no CA Secret
     #[arg(long)]
     wait: bool,
     #[command(flatten)]
@@ -155,7 +156,7 @@ pub struct Rotate {
     /// Replace the CA too
     #[arg(long, conflicts_with = "issuer_secret")]
     ca: bool,
-    /// After a leak: a fresh CA and leaf, and trust in nothing else. Calls fail until the pods reload
+    /// After a leak: a fresh CA and certificate, and trust in nothing else. Calls fail until the pods reload
     #[arg(long, conflicts_with = "issuer_secret")]
     revoke: bool,
     #[command(flatten)]
@@ -176,61 +177,70 @@ pub struct Cleanup {
 }
 
 impl Common {
-    fn job(&self, task: Task, namespace: &str) -> Result<Job, Usage> {
-        let (spec, policy) = (self.flags.spec(namespace)?, self.flags.policy());
-        check_probe(&spec)?;
-        Ok(Job { spec, policy, task, timeout: self.timeout, records_event: true, expects_targets: false })
+    fn invocation(&self, mode: Mode, namespace: &str) -> Result<Invocation> {
+        let template = self.flags.template()?;
+        let (spec, policy) = (template.complete(template.secret_in(namespace)?)?, self.flags.policy());
+        spec.validate_probe()?;
+        Ok(Invocation { spec, policy, mode, timeout: self.timeout, records_event: true, expects_targets: false })
     }
 }
 
 impl Ensure {
-    pub fn job(&self, rotation: Rotation, namespace: &str) -> Result<Job, Usage> {
-        let task = if self.dry_run { Task::Simulate } else { Task::Converge { hold: self.hold } };
-        let mut job = self.common.job(task, namespace)?;
-        job.policy.rotation = rotation;
-        check_ensure(&job.spec, rotation, self.hold, job.timeout)?;
-        Ok(job)
+    pub fn invocation(&self, rotation: Rotation, namespace: &str) -> Result<Invocation> {
+        let mode = if self.dry_run { Mode::Simulate } else { Mode::Converge { hold: self.hold } };
+        let mut invocation = self.common.invocation(mode, namespace)?;
+        invocation.policy.rotation = rotation;
+        validate_hold(self.hold, invocation.timeout)?;
+        if rotation == Rotation::None {
+            invocation.spec.validate_names()?;
+        }
+        Ok(invocation)
     }
 }
 
 impl Rotate {
-    pub fn job(&self, namespace: &str) -> Result<Job, Usage> {
+    pub fn invocation(&self, namespace: &str) -> Result<Invocation> {
         let rotation = match (self.revoke, self.ca) {
             (true, _) => Rotation::Revoke,
             (false, true) => Rotation::Ca,
             (false, false) => Rotation::Leaf,
         };
-        let job = self.ensure.job(rotation, namespace)?;
-        if job.spec.ca == CaSource::None {
-            return Err("rotate writes the Secret, which --inject-only forbids: ask its issuer to renew it".into());
+        let invocation = self.ensure.invocation(rotation, namespace)?;
+        if invocation.spec.ca == CaSource::None {
+            return Err(Error::usage("rotate writes the Secret, which --inject-only forbids")
+                .hint("Leave the flag out, or ask its issuer to renew it"));
         }
-        if rotation != Rotation::Leaf && !job.spec.names_targets() {
-            return Err("a new CA must be trusted before it is used: name the targets".into());
+        if rotation != Rotation::Leaf && !invocation.spec.names_targets() {
+            return Err(Error::usage("a new CA must be trusted before it is used").hint("You must name the targets"));
         }
-        Ok(job)
+        Ok(invocation)
     }
 }
 
 impl Check {
-    pub fn job(&self, namespace: &str) -> Result<Job, Usage> {
-        let mut job = self.common.job(if self.wait { Task::Watch } else { Task::Simulate }, namespace)?;
-        job.expects_targets = true;
+    pub fn invocation(&self, namespace: &str) -> Result<Invocation> {
+        let mut invocation = self.common.invocation(if self.wait { Mode::Watch } else { Mode::Simulate }, namespace)?;
+        invocation.expects_targets = true;
         if self.wait {
-            job.spec = Spec { ca: CaSource::None, restart: Vec::new(), overlap: None, ..job.spec };
-            let other_managers = OtherManagers::Ignore;
-            job.policy =
-                Policy { other_managers, needs_only_leaf_trusted: true, waits_for_selector: true, ..job.policy };
+            invocation.spec = Spec { ca: CaSource::None, restart: Vec::new(), overlap: None, ..invocation.spec };
+            invocation.policy = Policy {
+                other_managers: OtherManagers::Ignore,
+                needs_only_leaf_trusted: true,
+                waits_for_selector: true,
+                ..invocation.policy
+            };
         }
-        Ok(job)
+        Ok(invocation)
     }
 }
 
 impl Cleanup {
-    pub fn job(&self, namespace: &str) -> Result<Job, Usage> {
-        let job = self.common.job(Task::Cleanup { dry_run: self.dry_run, if_unused: self.if_unused }, namespace)?;
-        if self.if_unused && !job.spec.names_targets() {
-            return Err("--if-unused looks at the targets: name them".into());
+    pub fn invocation(&self, namespace: &str) -> Result<Invocation> {
+        let mode = Mode::Cleanup { dry_run: self.dry_run, if_unused: self.if_unused };
+        let invocation = self.common.invocation(mode, namespace)?;
+        if self.if_unused && !invocation.spec.names_targets() {
+            return Err(Error::usage("--if-unused looks at the targets").hint("You must name them"));
         }
-        Ok(job)
+        Ok(invocation)
     }
 }

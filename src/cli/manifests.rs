@@ -3,18 +3,20 @@
 use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
 use clap::Args;
 use serde_json::{Value, json};
 
-use super::flags::{SpecFlags, check_ensure, positive};
+use super::flags::{SpecFlags, one_of, positive};
 use super::output::print;
-use super::usage::Usage;
+
 use crate::cluster::Access;
-use crate::manifests::{self, Flavor, Input, PodOptions, Request, Schedule};
+use crate::convert::{self, Options};
+use crate::error::{Error, Result};
+use crate::install::{self, Flavor, PodOptions, Schedule};
 use crate::pki::Span;
-use crate::spec::{DEFAULT_TIMEOUT, Rotation, Spec, names};
+use crate::spec::{DEFAULT_TIMEOUT, names};
 use crate::text::plain;
+use crate::yaml::Input;
 
 const PODS: &str = "Pods";
 
@@ -32,7 +34,7 @@ pub struct Manifests {
     #[arg(long, value_name = "NAME", value_parser = name)]
     name: Option<String>,
     /// What reruns the Job: its TTL of 0 under kubectl and Flux, or a Sync hook under Argo CD [default: argocd if the input has its annotations, else kubectl]
-    #[arg(long, alias = "flavour", value_name = "FLAVOR")]
+    #[arg(long, value_name = "FLAVOR", value_parser = one_of::<Flavor>())]
     flavor: Option<Flavor>,
     /// The CronJob's schedule [default: hourly, or as often as the validity needs]
     #[arg(long, value_name = "CRON")]
@@ -40,7 +42,7 @@ pub struct Manifests {
     /// The CronJob's --hold, for a watch with almost no gaps
     #[arg(long, value_name = "DURATION", value_parser = positive)]
     cron_hold: Option<Span>,
-    /// Ship the Secrets empty, and grant no right to create any
+    /// Ship the Secrets empty, and grant no permission to create any
     #[arg(long, conflicts_with = "inject_only")]
     ship_secrets: bool,
     /// The Job's --hold
@@ -55,7 +57,7 @@ pub struct Manifests {
     /// An annotation for the ServiceAccount that is printed
     #[arg(long, value_name = "KEY=VALUE", value_parser = names::annotation, conflicts_with = "service_account", help_heading = PODS)]
     service_account_annotation: Vec<(String, String)>,
-    /// Print no role and no binding, since someone else grants the rights
+    /// Print no role and no binding, since someone else grants the permissions
     #[arg(long, help_heading = PODS)]
     no_rbac: bool,
     /// Mount a projected token, where policy forbids automountServiceAccountToken
@@ -87,7 +89,7 @@ fn image(text: &str) -> Result<String, String> {
 }
 
 fn name(text: &str) -> Result<String, String> {
-    names::object(text).map(|name| manifests::shortened(&name))
+    names::object(text).map(|name| install::shortened(&name))
 }
 
 fn variable(text: &str) -> Result<Value, String> {
@@ -105,47 +107,33 @@ fn toleration(key: &str) -> Result<Value, String> {
 }
 
 impl Manifests {
-    pub fn print_additions(&self, access: &Access) -> Result<()> {
+    pub async fn print_additions(&self, access: &Access) -> Result<()> {
+        let options = self.options()?;
         let input = Input::read(&self.filename)?;
-        let (yaml, warnings) = self.with_request(access, |request| manifests::manifests(&input, request))?;
+        // This reads the kubeconfig, if there is one, and sends no request.
+        let context_namespace = access.load().await.ok().and_then(|it| names::dns_label(&it.default_namespace).ok());
+        let (yaml, warnings) = convert::additions(&input, &options, context_namespace).map_err(Error::into_usage)?;
         warn(&warnings);
         print(&yaml)
     }
 
-    pub fn print_converted(&self, access: &Access) -> Result<()> {
+    pub fn print_converted(&self) -> Result<()> {
         if self.filename.is_empty() && std::io::stdin().is_terminal() {
-            return Err(Usage::from("name your manifests with -f, or pipe them in").into());
+            return Err(Error::usage("there is no input").hint("Name your manifests with -f, or pipe them in"));
         }
-        // Bad flags are bad usage, whatever the input holds.
-        self.flags.clone().with_secret("a").spec("a")?;
-        let stdin = ["-".into()];
+        let (options, stdin) = (self.options()?, ["-".into()]);
         let input = Input::read(if self.filename.is_empty() { &stdin } else { &self.filename })?;
-        let conversion = self.with_request(access, |request| manifests::convert(&input, request))?;
-        let account: String = conversion.account.iter().map(|line| plain(line) + "\n").collect();
-        let _ = std::io::stderr().write_all(account.as_bytes());
+        let conversion = convert::convert(&input, &options)?;
+        let summary: String = conversion.summary.iter().map(|line| plain(line) + "\n").collect();
+        let _ = std::io::stderr().write_all(summary.as_bytes());
         warn(&conversion.warnings);
-        print(&conversion.yaml.context("no server was converted, for the reasons above")?)
+        print(&conversion.yaml.ok_or(Error::new("no server was converted, for the reasons above"))?)
     }
 
-    fn with_request<T>(&self, access: &Access, work: impl FnOnce(&Request) -> Result<T>) -> Result<T> {
-        let flags = &self.flags;
-        let spec = |namespace: &str, secret: Option<&str>| {
-            let mut flags = secret.into_iter().fold(flags.clone(), SpecFlags::with_secret);
-            flags.namespace = None;
-            Ok(flags.spec(namespace)?)
-        };
-        let hold = self.hold.max(self.cron_hold.unwrap_or_default());
-        work(&Request {
-            namespace: flags.namespace.clone(),
-            secret: flags.secret.clone(),
-            targets: flags.given_targets(),
-            services: flags.service.clone(),
-            hosts: flags.host.clone(),
-            keys: flags.keys(),
-            takes_over: flags.take_over,
-            spec: &spec,
-            check: &|spec: &Spec| Ok(check_ensure(spec, Rotation::None, hold, self.timeout)?),
-            context_namespace: &|| context_namespace(access),
+    fn options(&self) -> Result<Options> {
+        let options = Options {
+            spec: self.flags.template()?,
+            takes_over: self.flags.take_over,
             name: self.name.clone(),
             image: self.image.clone(),
             flavor: self.flavor,
@@ -155,7 +143,9 @@ impl Manifests {
             schedule: self.schedule.clone(),
             cron_hold: self.cron_hold,
             pod: self.pod_options(),
-        })
+        };
+        options.validate()?;
+        Ok(options)
     }
 
     fn pod_options(&self) -> PodOptions {
@@ -180,10 +170,4 @@ impl Manifests {
 fn warn(warnings: &[String]) {
     let mut seen = std::collections::HashSet::new();
     warnings.iter().filter(|warning| seen.insert(*warning)).for_each(|warning| tracing::warn!("{}", plain(warning)));
-}
-
-/// Reads the kubeconfig, and sends no request.
-fn context_namespace(access: &Access) -> Option<String> {
-    let runtime = tokio::runtime::Builder::new_current_thread().build().ok()?;
-    names::dns_label(&runtime.block_on(access.load()).ok()?.default_namespace).ok()
 }

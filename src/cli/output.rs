@@ -2,7 +2,8 @@
 
 use std::io::{ErrorKind, Write};
 
-use anyhow::{Context, Result};
+use super::logging::LogFormat;
+use crate::error::{Error, Result};
 
 use crate::text::{plain, shorten};
 
@@ -14,14 +15,20 @@ pub fn print(text: &str) -> Result<()> {
     let mut stdout = std::io::stdout();
     match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
-        result => result.context("cannot write to stdout"),
+        result => result.map_err(|error| Error::new(error).context("cannot write to stdout")),
     }
 }
 
-pub fn fail(message: &str) {
-    let message = plain(message);
-    tracing::error!("{message}");
-    leave_termination_message(&message);
+/// The cause, and then the remedy on a line of its own. A JSON log keeps both in one message.
+pub fn fail(error: &Error, format: LogFormat) {
+    match (&error.hint, format) {
+        (Some(hint), LogFormat::Text) => {
+            tracing::error!("{}", plain(&error.cause));
+            let _ = writeln!(std::io::stderr(), "hint: {}", plain(hint));
+        }
+        _ => tracing::error!("{}", plain(error)),
+    }
+    leave_termination_message(&plain(error));
 }
 
 /// The kubelet makes this file. Anywhere else it does not exist, and is not created.

@@ -4,9 +4,10 @@ use std::cell::RefCell;
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
-use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER};
+use http::header::{ACCEPT, HeaderValue, RETRY_AFTER};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ListMeta;
+use kube::api::{DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -15,7 +16,8 @@ use tokio::time::{Instant, sleep, timeout};
 use super::client;
 use super::clock::Clock;
 use super::error::{self, ApiError};
-use super::request::{Address, Request, encode};
+use super::request::{Address, Verb};
+use crate::error::Error;
 use crate::pki::Time;
 use crate::text::plain;
 
@@ -26,6 +28,12 @@ const MAX_BODY: usize = 8 << 20;
 const MAX_PAGE: usize = 250;
 /// A webhook that was repaired a moment ago needs about this many tries to take effect.
 const TRIES_WHEN_BLOCKED: usize = 3;
+
+/// A write would otherwise be answered with the whole object.
+const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+
+/// A request as kube builds it. That fails for a name that no object can have.
+type Built = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
 
 /// One page of a list.
 #[derive(Deserialize)]
@@ -48,19 +56,15 @@ pub struct Api {
     server: String,
     request_limit: Duration,
     max_tries: usize,
-    trouble: RefCell<Option<String>>,
+    trouble: RefCell<Option<Error>>,
 }
 
 impl Api {
-    pub async fn connect(config: kube::Config, deadline: Duration) -> anyhow::Result<Self> {
+    pub async fn connect(config: kube::Config, deadline: Duration) -> Result<Self, Error> {
         let url = &config.cluster_url;
         let server = format!("{}:{}", url.host().unwrap_or_default(), url.port_u16().unwrap_or(443));
-        // A credential plugin blocks, and must not hold up the deadline. Without one, a thread only costs time.
-        let client = if config.auth_info.exec.is_some() || config.auth_info.auth_provider.is_some() {
-            tokio::task::spawn_blocking(|| client::build(config)).await?
-        } else {
-            client::build(config)
-        };
+        // A credential plugin blocks, and must not hold up the deadline.
+        let client = tokio::task::spawn_blocking(|| client::build(config)).await.map_err(Error::new)?;
         Ok(Self {
             client: client.map_err(|error| error::bad_credentials(&*error))?,
             clock: Clock::default(),
@@ -78,7 +82,7 @@ impl Api {
     }
 
     /// What the requests now being retried have run into.
-    pub fn trouble(&self) -> Option<String> {
+    pub fn trouble(&self) -> Option<Error> {
         self.trouble.borrow().clone()
     }
 
@@ -93,7 +97,7 @@ impl Api {
 
     /// `None` only where the API server itself says that this very object does not exist.
     pub(super) async fn get<T: DeserializeOwned>(&self, at: Address<'_>) -> Result<Option<T>, ApiError> {
-        match self.call(Request::Get, at, "", None).await {
+        match self.call(Verb::Get, at, at.requests().get(at.name, &GetParams::default())).await {
             Ok(body) => decode(at, &body).map(Some),
             Err(ApiError::Gone) => Ok(None),
             Err(error) => Err(error),
@@ -110,7 +114,8 @@ impl Api {
     ) -> Result<(), ApiError> {
         let (mut limit, mut token) = (8_usize, String::new());
         loop {
-            let (page, bytes) = match self.page(at, labels, limit, &format!("&continue={}", encode(&token))).await {
+            let params = ListParams::default().labels(labels).limit(limit as u32).continue_token(&token);
+            let (page, bytes) = match self.page(at, &params).await {
                 Err(ApiError::Oversized) if limit > 1 => {
                     limit = limit.div_ceil(8);
                     continue;
@@ -127,21 +132,30 @@ impl Api {
         }
     }
 
-    /// With its size in bytes. `more` ends the query.
+    /// With its size in bytes.
     pub(super) async fn page<T: DeserializeOwned>(
         &self,
         at: Address<'_>,
-        labels: &str,
-        limit: usize,
-        more: &str,
+        params: &ListParams,
     ) -> Result<(Page<T>, usize), ApiError> {
-        let query = format!("?labelSelector={}&limit={limit}{more}", encode(labels));
-        let body = self.call(Request::List, at, &query, None).await?;
+        let body = self.call(Verb::List, at, at.requests().list(params)).await?;
         Ok((decode(at, &body)?, body.len()))
     }
 
-    pub(super) async fn send(&self, request: Request, at: Address<'_>, body: &Value) -> Result<(), ApiError> {
-        decode::<Answer>(at, &self.call(request, at, "", Some(body.to_string())).await?).map(drop)
+    pub(super) async fn create(&self, at: Address<'_>, object: &Value) -> Result<(), ApiError> {
+        self.send(Verb::Create, at, at.requests().create(&PostParams::default(), object.to_string().into())).await
+    }
+
+    pub(super) async fn patch(&self, at: Address<'_>, patch: &Patch<Value>) -> Result<(), ApiError> {
+        self.send(Verb::Patch, at, at.requests().patch(at.name, &PatchParams::default(), patch)).await
+    }
+
+    pub(super) async fn delete(&self, at: Address<'_>, params: &DeleteParams) -> Result<(), ApiError> {
+        self.send(Verb::Delete, at, at.requests().delete(at.name, params)).await
+    }
+
+    async fn send(&self, verb: Verb, at: Address<'_>, request: Built) -> Result<(), ApiError> {
+        decode::<Answer>(at, &self.call(verb, at, request).await?).map(drop)
     }
 
     /// Edits the raw object, so that a field which hookcert does not know survives.
@@ -153,7 +167,8 @@ impl Api {
     ) -> Result<(), ApiError> {
         let mut object = self.get_at_version(at, version).await?;
         edit(&mut object);
-        self.send(Request::Update, at, &object).await
+        let request = at.requests().replace(at.name, &PostParams::default(), object.to_string().into());
+        self.send(Verb::Update, at, request).await
     }
 
     pub(super) async fn get_at_version(&self, at: Address<'_>, version: &str) -> Result<Value, ApiError> {
@@ -163,26 +178,24 @@ impl Api {
 
     /// Retries until the caller's deadline, but an edit only for a while, so that one object does not hold up the
     /// others. A write is safe to repeat because it carries a version.
-    async fn call(
-        &self,
-        request: Request,
-        at: Address<'_>,
-        query: &str,
-        body: Option<String>,
-    ) -> Result<Vec<u8>, ApiError> {
+    async fn call(&self, verb: Verb, at: Address<'_>, request: Built) -> Result<Vec<u8>, ApiError> {
+        let mut request =
+            request.map_err(|error| ApiError::Failed(Error::new(format!("cannot address {at}: {error}"))))?;
+        let accept = if matches!(verb, Verb::Get | Verb::List) { "application/json" } else { METADATA_ONLY };
+        request.headers_mut().insert(ACCEPT, HeaderValue::from_static(accept));
         let mut tries = 0;
         let mut pauses = back_off();
-        let is_edit = matches!(request, Request::Update | Request::JsonPatch | Request::MergePatch);
+        let is_edit = matches!(verb, Verb::Update | Verb::Patch);
         let patience_ends = Instant::now() + self.request_limit;
         let may_retry = |tries| tries < self.max_tries && !(is_edit && Instant::now() >= patience_ends);
         loop {
             tries += 1;
-            let attempt = timeout(self.request_limit, self.attempt(request, at, query, body.clone())).await;
+            let attempt = timeout(self.request_limit, self.attempt(verb, at, request.clone())).await;
             let silent = || error::unreachable(&self.server, &format!("no answer in {:.0?}", self.request_limit));
             let least = match attempt.unwrap_or_else(|_| Err(silent())) {
-                Err(ApiError::Transient { cause, retry_after }) if may_retry(tries) => {
-                    if self.trouble.replace(Some(cause.clone())).as_ref() != Some(&cause) {
-                        tracing::warn!("will try again to {} {}: {}", request.name(), plain(at), plain(cause));
+                Err(ApiError::Transient { error, retry_after }) if may_retry(tries) => {
+                    if self.trouble.replace(Some(error.clone())).as_ref() != Some(&error) {
+                        tracing::warn!("will try again to {verb} {}: {}", plain(at), plain(error));
                     }
                     retry_after.min(self.request_limit)
                 }
@@ -199,30 +212,10 @@ impl Api {
         }
     }
 
-    async fn attempt(
-        &self,
-        request: Request,
-        at: Address<'_>,
-        query: &str,
-        body: Option<String>,
-    ) -> Result<Vec<u8>, ApiError> {
-        let (_, method, content_type) = request.parts();
-        // A write would otherwise be answered with the whole object.
-        let accept = match body {
-            Some(_) => "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json",
-            None => "application/json",
-        };
-        let message = http::Request::builder()
-            .method(method)
-            .uri(at.path(request) + query)
-            .header(ACCEPT, accept)
-            .header(CONTENT_TYPE, content_type)
-            .body(body.unwrap_or_default().into_bytes().into())
-            .map_err(|error| ApiError::Failed(format!("cannot address {at}: {error}")))?;
-
+    async fn attempt(&self, verb: Verb, at: Address<'_>, request: http::Request<Vec<u8>>) -> Result<Vec<u8>, ApiError> {
         let lost = |error| error::from_transport(&self.server, &error);
-        let (head, stream) = self.client.send(message).await.map_err(lost)?.into_parts();
-        tracing::debug!("{} {}: {}", request.name(), plain(at), head.status);
+        let (head, stream) = self.client.send(request.map(Into::into)).await.map_err(lost)?.into_parts();
+        tracing::debug!("{verb} {}: {}", plain(at), head.status);
         let body: Vec<u8> = match Limited::new(stream, MAX_BODY).collect().await {
             Ok(body) => body.to_bytes().into(),
             Err(error) if error.is::<LengthLimitError>() => return Err(ApiError::Oversized),
@@ -236,7 +229,7 @@ impl Api {
             return Ok(body);
         }
         let retry_after = head.headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-        Err(error::from_status(request, at, head.status, &body, Duration::from_secs(retry_after.unwrap_or(0))))
+        Err(error::from_status(verb, at, head.status, &body, Duration::from_secs(retry_after.unwrap_or(0))))
     }
 }
 

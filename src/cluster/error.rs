@@ -1,17 +1,16 @@
 //! What a failed request means, and what to do about it.
 
-use std::error::Error;
-use std::fmt;
 use std::time::Duration;
 
 use http::StatusCode;
 use kube::core::Status;
 
-use super::request::{Address, Request};
+use super::request::{Address, Verb};
+use crate::error::{Error, ErrorKind};
 use crate::text::shorten;
 
-/// Why a request did not succeed. Each text names the cause and the remedy, and holds no Secret's data.
-#[derive(Debug)]
+/// Why a request did not succeed.
+#[derive(Clone, Debug)]
 pub enum ApiError {
     /// The object changed since it was read. Observe again.
     Conflict,
@@ -20,114 +19,102 @@ pub enum ApiError {
     /// The object does not exist.
     Gone,
     /// An admission webhook could not be called.
-    Blocked(String),
+    Blocked(Error),
     /// A list outlived its snapshot. Read it again.
-    Expired(String),
+    Expired(Error),
     /// RBAC refused.
-    Forbidden(String),
+    Forbidden(Error),
     /// The credentials were refused.
-    Unauthorized(String),
-    Invalid(String),
+    Unauthorized(Error),
+    /// The object is not valid, or a JSON patch does not fit it.
+    Invalid(Error),
     /// The object would be too large to store.
-    TooLarge(String),
+    TooLarge(Error),
     /// The answer is too large to read.
     Oversized,
+    /// Trying again may help.
     Transient {
-        cause: String,
+        error: Error,
         retry_after: Duration,
     },
-    Failed(String),
+    Failed(Error),
 }
 
 impl ApiError {
     pub fn is_race(&self) -> bool {
         matches!(self, Self::Conflict | Self::Unconfirmed | Self::Gone | Self::Expired(_))
     }
-
-    /// Whether it may come of an identity or a right that has not yet spread.
-    pub fn is_refusal(&self) -> bool {
-        matches!(self, Self::Forbidden(_) | Self::Unauthorized(_))
-    }
 }
 
-impl fmt::Display for ApiError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Conflict | Self::Unconfirmed | Self::Gone => {
-                f.write_str("something else keeps changing it. See its managedFields for what")
+impl From<ApiError> for Error {
+    fn from(error: ApiError) -> Self {
+        use ApiError::*;
+        match error {
+            Conflict | Unconfirmed | Gone => {
+                Self::new("something else keeps changing it").hint("See its managedFields for the writer")
             }
-            Self::Oversized => f.write_str("the server sent more than any Kubernetes object holds. Check its address"),
-            Self::Blocked(text)
-            | Self::Expired(text)
-            | Self::Unauthorized(text)
-            | Self::TooLarge(text)
-            | Self::Forbidden(text)
-            | Self::Invalid(text)
-            | Self::Failed(text) => f.write_str(text),
-            Self::Transient { cause, .. } => f.write_str(cause),
+            Oversized => Self::new("the server sent more than any Kubernetes object holds").hint("Check its address"),
+            Forbidden(error) | Unauthorized(error) => Self { kind: ErrorKind::Denied, ..error },
+            Blocked(error) | Expired(error) | Invalid(error) | TooLarge(error) | Failed(error) => error,
+            Transient { error, .. } => error,
         }
     }
 }
 
-impl Error for ApiError {}
-
-pub fn from_status(request: Request, at: Address, code: StatusCode, body: &[u8], retry_after: Duration) -> ApiError {
+pub fn from_status(verb: Verb, at: Address, code: StatusCode, body: &[u8], retry_after: Duration) -> ApiError {
     let status = serde_json::from_slice::<Status>(body).ok().filter(Status::is_failure);
     let is_status = status.is_some();
     let Status { message, details, .. } = status.unwrap_or_default();
     let (kind, name) = details.map(|details| (details.kind, details.name)).unwrap_or_default();
     let says = |words: &str| message.contains(words);
-    let quote = quote(&message, request, at);
+    let quote = quote(&message, verb, at);
     let namespace = at.namespace.unwrap_or_default();
-    let action = format!("{} {at}", request.name());
-
+    let cannot = Error::new(format!("cannot {verb} {at}: {code}: {quote}"));
     match code.as_u16() {
         _ if says("failed calling webhook") => ApiError::Blocked(blocked(at, &message, quote)),
         _ if says("denied the request") || says("denied request") => {
-            ApiError::Failed(format!("{quote}. Exempt {at} from that webhook or policy"))
+            ApiError::Failed(Error::new(quote).hint(format!("Exempt {at} from that webhook or policy")))
         }
         409 if is_status => ApiError::Conflict,
-        410 if is_status => {
-            ApiError::Expired(format!("cannot {action}: {code}: {quote}. Check the API server's health"))
-        }
-        404 if kind == "namespaces" => {
-            ApiError::Failed(format!("the namespace {namespace} does not exist. Create it, or correct --namespace"))
-        }
+        410 if is_status => ApiError::Expired(cannot.hint("Check the API server's health")),
+        404 if kind == "namespaces" => ApiError::Failed(
+            Error::new(format!("the namespace {namespace} does not exist")).hint("Create it, or correct --namespace"),
+        ),
         404 if kind == at.resource.plural && name == at.name => ApiError::Gone,
-        403 if says("being terminated") => ApiError::Failed(format!(
-            "the namespace {namespace} is being deleted. Wait until it is gone and create it again"
-        )),
-        403 if says("exceeded quota") => ApiError::Failed(format!("{quote}. Raise that ResourceQuota")),
-        403 if says(&format!("cannot {} resource \"{}\"", request.name(), at.resource.plural)) => {
-            ApiError::Forbidden(forbidden(request, at, &message))
+        403 if says("being terminated") => ApiError::Failed(
+            Error::new(format!("the namespace {namespace} is being deleted"))
+                .hint("Wait until it is gone, and create it again"),
+        ),
+        403 if says("exceeded quota") => ApiError::Failed(Error::new(quote).hint("Raise that ResourceQuota")),
+        403 if says(&format!("cannot {verb} resource \"{}\"", at.resource.plural)) => {
+            ApiError::Forbidden(forbidden(verb, at, &message))
         }
-        401 => ApiError::Unauthorized(format!(
-            "the API server refused the credentials (401) when asked to {action}. Log in again, or check the token"
-        )),
+        401 => ApiError::Unauthorized(
+            Error::new(format!("the API server refused the credentials (401) when asked to {verb} {at}"))
+                .hint("Log in again, or check the token"),
+        ),
         _ if code == 413 || code != 403 && ["too large", "larger than max", "Too long"].into_iter().any(says) => {
-            ApiError::TooLarge(format!(
-                "{at} would be too large for the API server. Remove what it no longer needs; --overlap drops old CAs"
-            ))
+            ApiError::TooLarge(
+                Error::new(format!("{at} would be too large for the API server"))
+                    .hint("Remove what it no longer needs. --overlap drops old CAs"),
+            )
         }
-        408 | 429 | 500.. => ApiError::Transient {
-            cause: format!("the API server answers {code}{}. Check its health", prefixed(": ", quote)),
-            retry_after,
-        },
-        422 => ApiError::Invalid(format!("the API server refused to {action}: {quote}")),
-        _ if is_status && code != 404 => ApiError::Failed(format!("cannot {action}: {code}: {quote}")),
+        408 | 429 | 500.. => {
+            let separator = if quote.is_empty() { "" } else { ": " };
+            let error = Error::new(format!("the API server answers {code}{separator}{quote}")).hint("Check its health");
+            ApiError::Transient { error, retry_after }
+        }
+        422 => ApiError::Invalid(Error::new(format!("the API server refused to {verb} {at}: {quote}"))),
+        _ if is_status && code != 404 => ApiError::Failed(cannot),
         _ => not_kubernetes(at, code.as_str()),
     }
 }
 
-fn prefixed(prefix: &str, text: &str) -> String {
-    if text.is_empty() { String::new() } else { format!("{prefix}{text}") }
-}
-
 /// The server's own words. A webhook that turns down a Secret may echo it, so they end before
 /// any PEM or long run of base64.
-fn quote<'a>(message: &'a str, request: Request, at: Address) -> &'a str {
+fn quote<'a>(message: &'a str, verb: Verb, at: Address) -> &'a str {
     let message = shorten(message, 600);
-    if at.resource.plural != "secrets" || request == Request::Get {
+    if at.resource.plural != "secrets" || verb == Verb::Get {
         return message;
     }
     let is_base64 = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/".contains(byte);
@@ -140,23 +127,23 @@ fn quoted_after<'a>(message: &'a str, lead: &str) -> Option<&'a str> {
     message.split_once(lead)?.1.split('"').nth(1)
 }
 
-fn forbidden(request: Request, at: Address, message: &str) -> String {
+fn forbidden(verb: Verb, at: Address, message: &str) -> Error {
     let who = quoted_after(message, "User ").unwrap_or("this user");
-    let (verb, group, plural) = (request.name(), at.resource.group, at.resource.plural);
-    let names =
-        if matches!(verb, "create" | "list") { String::new() } else { format!(", resourceNames: [\"{}\"]", at.name) };
+    let (group, plural) = (at.resource.group, at.resource.plural);
+    let names = match verb {
+        Verb::Create | Verb::List => String::new(),
+        _ => format!(", resourceNames: [\"{}\"]", at.name),
+    };
     let role = at.namespace.map_or("ClusterRole".into(), |namespace| format!("Role in the namespace {namespace}"));
     // What follows the stock sentence is an authorizer's own reason, such as a role that is missing.
     let scope = at.namespace.map_or("at the cluster scope: ".into(), |namespace| format!("\"{namespace}\": "));
-    let reason =
-        message.split_once(&scope).map(|(_, reason)| format!(" ({})", shorten(reason, 300))).unwrap_or_default();
-    format!(
-        "forbidden: {who} may not {verb} {at}{reason}. Add this rule to its {role}: \
-         {{apiGroups: [\"{group}\"], resources: [\"{plural}\"]{names}, verbs: [\"{verb}\"]}}"
-    )
+    let reason = message.split_once(&scope).map(|(_, it)| format!(" ({})", shorten(it, 300))).unwrap_or_default();
+    Error::new(format!("forbidden: {who} may not {verb} {at}{reason}")).hint(format!(
+        "Add this rule to its {role}: {{apiGroups: [\"{group}\"], resources: [\"{plural}\"]{names}, verbs: [\"{verb}\"]}}"
+    ))
 }
 
-fn blocked(at: Address, message: &str, quote: &str) -> String {
+fn blocked(at: Address, message: &str, quote: &str) -> Error {
     let webhook = quoted_after(message, "failed calling webhook ").unwrap_or_default();
     let cure = match at.namespace {
         Some(namespace) => format!(
@@ -165,42 +152,42 @@ fn blocked(at: Address, message: &str, quote: &str) -> String {
         ),
         None => format!("take {} out of its rules", at.resource.plural),
     };
-    format!(
-        "blocked by the webhook \"{webhook}\", which cannot be called. Bring its server up, or {cure} with `kubectl \
-         edit` on its webhook configuration, which no webhook can block. The API server said: {quote}"
-    )
+    Error::new(format!("blocked by the webhook \"{webhook}\", which cannot be called. The API server said: {quote}"))
+        .hint(format!(
+            "Bring its server up, or {cure} with `kubectl edit` on its configuration, which no webhook can block"
+        ))
 }
 
 pub fn not_kubernetes(at: Address, what: &str) -> ApiError {
-    ApiError::Failed(format!(
-        "the answer about {at} is not one that a Kubernetes API server gives ({what}). Check the server's address \
-         and any proxy"
-    ))
+    ApiError::Failed(
+        Error::new(format!("the answer about {at} is not one that a Kubernetes API server gives ({what})"))
+            .hint("Check the server's address and any proxy"),
+    )
 }
 
 pub fn unreachable(server: &str, cause: &str) -> ApiError {
-    let cause =
-        format!("cannot reach the API server at {server}: {cause}. Check its address, any proxy and any NetworkPolicy");
-    ApiError::Transient { cause, retry_after: Duration::ZERO }
+    let error = Error::new(format!("cannot reach the API server at {server}: {cause}"))
+        .hint("Check its address, any proxy and any NetworkPolicy");
+    ApiError::Transient { error, retry_after: Duration::ZERO }
 }
 
-pub fn bad_credentials(error: &(dyn Error + 'static)) -> ApiError {
+pub fn bad_credentials(error: &dyn std::error::Error) -> Error {
     // kube appends a failed credential plugin's whole output.
     let text = error.to_string();
     let cause = text.split(" Output {").next().unwrap_or_default();
-    ApiError::Failed(format!("cannot use the kubeconfig's credentials: {cause}. Check that kubectl works with them"))
+    Error::new(format!("cannot use the kubeconfig's credentials: {cause}")).hint("Check that kubectl works with them")
 }
 
 pub fn from_transport(server: &str, error: &kube::Error) -> ApiError {
-    let causes = || std::iter::successors(Some(error as &(dyn Error + 'static)), |&error| error.source());
+    let causes = || std::iter::successors(Some(error as &(dyn std::error::Error + 'static)), |&error| error.source());
     let cause = causes().last().map(ToString::to_string).unwrap_or_default();
     if matches!(error, kube::Error::Auth(_)) || causes().any(|error| error.is::<kube::client::AuthError>()) {
-        bad_credentials(error)
+        ApiError::Failed(bad_credentials(error))
     } else if cause.contains("invalid peer certificate") {
-        ApiError::Failed(format!(
-            "cannot trust the API server at {server}: {cause}. Check certificate-authority and tls-server-name in \
-             the kubeconfig"
-        ))
+        ApiError::Failed(
+            Error::new(format!("cannot trust the API server at {server}: {cause}"))
+                .hint("Check certificate-authority and tls-server-name in the kubeconfig"),
+        )
     } else {
         unreachable(server, &cause)
     }

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::api::Api;
 use super::error::ApiError;
-use super::request::{Address, Request};
+use super::request::Address;
 use crate::objects::{Namespaced, Resource};
 use crate::text::shorten;
 
@@ -29,6 +29,6 @@ impl Api {
             "lastTimestamp": time,
             "count": 1,
         });
-        self.send(Request::Create, Address::of(Resource::EVENT, &id), &event).await
+        self.create(Address::of(Resource::EVENT, &id), &event).await
     }
 }

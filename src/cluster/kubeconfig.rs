@@ -3,10 +3,11 @@
 use std::net::IpAddr;
 use std::path::PathBuf;
 
-use anyhow::{Result, anyhow};
 use kube::Config;
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use secrecy::{ExposeSecret, SecretString};
+
+use crate::error::{Error, Result};
 
 /// The flags that choose a cluster.
 #[derive(Clone, Default)]
@@ -39,16 +40,20 @@ impl Access {
                 KubeconfigError::LoadContext(name) => format!("it has no context named \"{name}\""),
                 error => error.to_string(),
             };
-            anyhow!("cannot load the kubeconfig {source}: {cause}. Check --kubeconfig, KUBECONFIG and --context")
+            Error::new(format!("cannot load the kubeconfig {source}: {cause}"))
+                .hint("Check --kubeconfig, KUBECONFIG and --context")
         })
     }
 
     fn in_cluster(&self) -> Result<Config> {
         if self.context.is_some() || std::env::var_os("KUBERNETES_SERVICE_HOST").is_none() {
-            return Err(anyhow!("found no kubeconfig. Pass --kubeconfig, set KUBECONFIG, or run hookcert in a pod"));
+            return Err(
+                Error::new("found no kubeconfig").hint("Pass --kubeconfig, set KUBECONFIG, or run hookcert in a pod")
+            );
         }
         Config::incluster().map_err(|error| {
-            anyhow!("cannot use this pod's ServiceAccount: {error}. Set automountServiceAccountToken: true on the pod")
+            Error::new(format!("cannot use this pod's ServiceAccount: {error}"))
+                .hint("Set automountServiceAccountToken: true on the pod")
         })
     }
 }

@@ -1,20 +1,22 @@
-//! The only code that talks.
+//! The only code that talks: to the API server and, for a probe, to a webhook's server.
 
 mod api;
 mod client;
 mod clock;
+mod deadline;
 mod error;
 mod events;
 mod kubeconfig;
-mod observe;
 mod probe;
 mod request;
 mod secrets;
+mod services;
 mod targets;
 mod tls;
 mod workloads;
 
 pub use api::{Api, PARALLEL, back_off};
+pub use deadline::Deadline;
 pub use error::ApiError;
 pub use kubeconfig::Access;
-pub use tls::install_tls_provider;
+pub use probe::Route;

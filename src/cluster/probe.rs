@@ -8,77 +8,82 @@ use tokio::net::TcpStream;
 
 use super::api::{Api, PARALLEL};
 use super::error::ApiError;
-use super::request::Address;
+use super::services::MAX_PODS;
 use super::tls::{self, Stream};
-use crate::objects::{
-    Destination, Endpoint, EndpointSlice, Namespaced, ObjectId, Resource, Service, ServicePort, Workload,
-};
-use crate::pki::Host;
-use crate::plan::Handshake;
+use crate::objects::{Destination, Endpoint, Handshake, Namespaced, ObjectId, Resource, Service};
 
 const TIME_LIMIT: Duration = Duration::from_secs(3);
 /// A port-forward passes the API server, the kubelet and the runtime.
 const FORWARDED_TIME_LIMIT: Duration = Duration::from_secs(10);
-/// One page. A DaemonSet's thousand pods would all say the same.
-const MAX_PODS: usize = 50;
+
+/// How a probe reaches a pod. An address that is no pod's is always called directly.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Route {
+    Direct,
+    PortForward,
+}
 
 impl Api {
-    pub async fn read_service(&self, id: &Namespaced) -> Result<Option<Service>, ApiError> {
-        self.get(Address::of(Resource::SERVICE, id)).await
-    }
-
-    /// The addresses that take calls to this port of a Service.
-    pub async fn ready_endpoints(&self, id: &Namespaced, port: &ServicePort) -> Result<Vec<Endpoint>, ApiError> {
-        let slices = Address { resource: Resource::ENDPOINT_SLICE, namespace: Some(&id.namespace), name: "" };
-        let (mut endpoints, labels) = (Vec::new(), format!("kubernetes.io/service-name={}", id.name));
-        self.list(slices, &labels, |slice: EndpointSlice| endpoints.extend(slice.ready(port))).await?;
-        Ok(endpoints)
-    }
-
-    /// The pods that a Service selects, but for those that are being deleted.
-    pub async fn pods_of(&self, service: &Service) -> Result<Vec<Workload>, ApiError> {
-        let labels: Vec<_> = service.spec.selector.iter().map(|(key, value)| format!("{key}={value}")).collect();
-        if labels.is_empty() {
-            return Ok(Vec::new());
-        }
-        let at = Address { resource: Resource::POD, namespace: Some(&service.metadata.namespace), name: "" };
-        // From the API server's cache, since etcd would read every pod of the namespace. The cache ignores the limit.
-        let (page, _) = match self.page(at, &labels.join(","), MAX_PODS, "&resourceVersion=0").await {
-            Err(ApiError::Oversized) => self.page(at, &labels.join(","), MAX_PODS, "").await,
-            page => page,
-        }?;
-        let pods: Vec<Workload> = page.items.unwrap_or_default();
-        Ok(pods.into_iter().filter(|pod| pod.metadata.deletion_timestamp.is_none()).take(MAX_PODS).collect())
-    }
-
-    /// A handshake with each of these pods that is ready.
-    pub async fn probe_pods(
+    /// A handshake with each ready endpoint, or one that says why there is none. `service` is the
+    /// one that `to` names, if it exists.
+    pub async fn probe(
         &self,
-        pods: &[Workload],
-        port: &ServicePort,
         to: &Destination,
-        forwards: bool,
-    ) -> Vec<Handshake> {
-        let endpoint = |pod: &Workload| {
-            let (address, name) = (pod.address.clone().filter(|_| pod.has_ready_pods)?, pod.metadata.name.clone());
-            Some(Endpoint { address, port: pod.pod.port(&port.target())?, pod: Some(name) })
+        service: Option<&Service>,
+        route: Route,
+    ) -> Result<Vec<Handshake>, ApiError> {
+        let only = |address: String| vec![Endpoint { address, port: to.port, pod: None }];
+        let failed = |id, cause: &str| {
+            Ok(vec![Handshake { object: ObjectId::namespaced(Resource::SERVICE, id), presented: Err(cause.into()) }])
         };
-        let endpoints = pods.iter().filter_map(endpoint).collect();
-        if !forwards {
-            return shake_hands(endpoints, to).await;
-        }
-        let visit = async |endpoint: Endpoint| {
-            let object = object_of(&endpoint, to);
-            let presented = presented(self.forward(&object, endpoint.port), &to.host, FORWARDED_TIME_LIMIT).await;
-            Handshake { object, presented }
+        let endpoints = match (&to.service, service) {
+            (None, _) => only(to.host.to_string()),
+            (Some(id), None) => return failed(id, "the Service does not exist"),
+            (Some(id), Some(service)) => match (&service.spec.external_name, service.port(to.port)) {
+                (Some(name), _) => only(name.clone()),
+                (None, None) => return failed(id, &format!("the Service has no port {}", to.port)),
+                (None, Some(port)) => match self.ready_endpoints(id, port).await? {
+                    endpoints if endpoints.is_empty() => return failed(id, "the Service has no ready endpoint"),
+                    endpoints => endpoints,
+                },
+            },
         };
-        stream::iter(endpoints).map(visit).buffered(PARALLEL).collect().await
+        let visits = stream::iter(&endpoints).take(MAX_PODS).map(|endpoint| self.shake_hands(endpoint, to, route));
+        Ok(visits.buffered(PARALLEL).collect().await)
     }
 
-    async fn forward(&self, pod: &ObjectId, port: u16) -> Result<Box<dyn Stream>> {
-        let namespace = pod.namespace.as_deref().unwrap_or_default();
+    async fn shake_hands(
+        &self,
+        Endpoint { address, port, pod }: &Endpoint,
+        to: &Destination,
+        route: Route,
+    ) -> Handshake {
+        let pod = pod.as_ref().zip(to.service.as_ref()).map(|(pod, service)| Namespaced::new(&service.namespace, pod));
+        let forwarded = if route == Route::PortForward { pod.as_ref() } else { None };
+        let limit = if forwarded.is_some() { FORWARDED_TIME_LIMIT } else { TIME_LIMIT };
+        let handshake = async {
+            let stream = match forwarded {
+                Some(pod) => self.forward(pod, *port).await?,
+                None => Box::new(TcpStream::connect((&**address, *port)).await?),
+            };
+            tls::presented(stream, &to.host).await
+        };
+        let presented = match tokio::time::timeout(limit, handshake).await {
+            Ok(result) => result.map_err(|error| error.to_string()),
+            Err(_) => Err(format!("no answer in {limit:?}")),
+        };
+        let endpoint = |name| ObjectId { kind: "Endpoint", namespace: None, name };
+        let object = match pod {
+            Some(pod) => ObjectId::namespaced(Resource::POD, &pod),
+            None if address.contains(':') => endpoint(format!("[{address}]:{port}")),
+            None => endpoint(format!("{address}:{port}")),
+        };
+        Handshake { object, presented }
+    }
+
+    async fn forward(&self, Namespaced { namespace, name }: &Namespaced, port: u16) -> Result<Box<dyn Stream>> {
         let pods = kube::Api::<k8s_openapi::api::core::v1::Pod>::namespaced(self.client.clone(), namespace);
-        let mut forwarder = pods.portforward(&pod.name, &[port]).await.map_err(|error| match error.to_string() {
+        let mut forwarder = pods.portforward(name, &[port]).await.map_err(|error| match error.to_string() {
             cause if cause.contains("403") => anyhow!(
                 "forbidden to forward a port. Add this rule to the Role in the namespace {namespace}: \
                  {{apiGroups: [\"\"], resources: [\"pods/portforward\"], verbs: [\"get\", \"create\"]}}"
@@ -86,50 +91,5 @@ impl Api {
             cause => anyhow!("the port-forward failed: {cause}"),
         })?;
         Ok(Box::new(forwarder.take_stream(port).context("the port-forward has no stream")?))
-    }
-
-    /// A handshake with each ready endpoint, or one that says why there is none.
-    pub async fn probe(&self, to: &Destination) -> Result<Vec<Handshake>, ApiError> {
-        let at = |address: String| vec![Endpoint { address, port: to.port, pod: None }];
-        let Some(id) = &to.service else { return Ok(shake_hands(at(to.host.to_string()), to).await) };
-        let cause = match self.read_service(id).await? {
-            None => "the Service does not exist".into(),
-            Some(service) => match (service.spec.external_name.clone(), service.port(to.port)) {
-                (Some(name), _) => return Ok(shake_hands(at(name), to).await),
-                (None, None) => format!("the Service has no port {}", to.port),
-                (None, Some(port)) => match self.ready_endpoints(id, port).await? {
-                    endpoints if endpoints.is_empty() => "the Service has no ready endpoint".into(),
-                    endpoints => return Ok(shake_hands(endpoints, to).await),
-                },
-            },
-        };
-        Ok(vec![Handshake { object: ObjectId::namespaced(Resource::SERVICE, id), presented: Err(cause) }])
-    }
-}
-
-async fn shake_hands(endpoints: Vec<Endpoint>, to: &Destination) -> Vec<Handshake> {
-    let visit = async |endpoint: Endpoint| {
-        let connection = async { Ok(Box::new(TcpStream::connect((&*endpoint.address, endpoint.port)).await?) as _) };
-        Handshake { presented: presented(connection, &to.host, TIME_LIMIT).await, object: object_of(&endpoint, to) }
-    };
-    stream::iter(endpoints).map(visit).buffered(PARALLEL).collect().await
-}
-
-async fn presented(
-    connection: impl Future<Output = Result<Box<dyn Stream>>>,
-    host: &Host,
-    limit: Duration,
-) -> Result<Vec<Vec<u8>>, String> {
-    let handshake = tokio::time::timeout(limit, async { tls::presented(connection.await?, host).await });
-    handshake.await.unwrap_or_else(|_| Err(anyhow!("no answer in {limit:?}"))).map_err(|error| error.to_string())
-}
-
-fn object_of(Endpoint { address, port, pod }: &Endpoint, to: &Destination) -> ObjectId {
-    match pod.as_ref().zip(to.service.as_ref()) {
-        Some((pod, service)) => ObjectId::namespaced(Resource::POD, &Namespaced::new(&service.namespace, pod)),
-        None => {
-            let name = if address.contains(':') { format!("[{address}]:{port}") } else { format!("{address}:{port}") };
-            ObjectId { kind: "Endpoint", namespace: None, name }
-        }
     }
 }

@@ -1,45 +1,21 @@
-//! What to ask the API server, and of which object.
-//!
-//! `kube::core::Request` puts names into the path unescaped, and names from the cluster must stay text.
+//! Which object a request is about, and what it does to it.
 
 use std::fmt;
 
-use http::Method;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use kube::core::{ApiResource, DynamicObject, Resource as _};
 
 use crate::objects::{Namespaced, Resource};
 
-/// The kinds of request that hookcert sends.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Request {
+/// What a request does, as RBAC spells it.
+#[derive(Clone, Copy, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Verb {
     Get,
     List,
     Create,
     Update,
-    JsonPatch,
-    MergePatch,
+    Patch,
     Delete,
-}
-
-impl Request {
-    /// As RBAC spells it.
-    pub fn name(self) -> &'static str {
-        self.parts().0
-    }
-
-    /// With the method, and the type of the body.
-    pub fn parts(self) -> (&'static str, Method, &'static str) {
-        let json = "application/json";
-        match self {
-            Self::Get => ("get", Method::GET, json),
-            Self::List => ("list", Method::GET, json),
-            Self::Create => ("create", Method::POST, json),
-            Self::Update => ("update", Method::PUT, json),
-            Self::JsonPatch => ("patch", Method::PATCH, "application/json-patch+json"),
-            Self::MergePatch => ("patch", Method::PATCH, "application/merge-patch+json"),
-            Self::Delete => ("delete", Method::DELETE, json),
-        }
-    }
 }
 
 /// The object that a request is about. The name is empty for a list.
@@ -55,16 +31,17 @@ impl<'a> Address<'a> {
         Self { resource, namespace: Some(&id.namespace), name: &id.name }
     }
 
-    pub fn path(&self, request: Request) -> String {
-        let Resource { group, api_version, plural, .. } = self.resource;
-        let root = if group.is_empty() { "api" } else { "apis" };
-        let scope = self.namespace.map(|namespace| format!("/namespaces/{}", encode(namespace))).unwrap_or_default();
-        let name = if matches!(request, Request::List | Request::Create) {
-            String::new()
-        } else {
-            format!("/{}", encode(self.name))
+    /// The builder of requests for objects of this kind, which escapes every name.
+    pub fn requests(&self) -> kube::core::Request {
+        let Resource { kind, group, api_version, plural } = self.resource;
+        let resource = ApiResource {
+            group: group.into(),
+            version: api_version.rsplit('/').next().unwrap_or_default().into(),
+            api_version: api_version.into(),
+            kind: kind.into(),
+            plural: plural.into(),
         };
-        format!("/{root}/{api_version}{scope}/{plural}{name}")
+        kube::core::Request::new(DynamicObject::url_path(&resource, self.namespace))
     }
 }
 
@@ -77,9 +54,4 @@ impl fmt::Display for Address<'_> {
             (Some(namespace), name) => write!(f, "{} {namespace}/{name}", self.resource.kind),
         }
     }
-}
-
-pub fn encode(text: &str) -> impl fmt::Display {
-    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.');
-    utf8_percent_encode(text, RESERVED)
 }

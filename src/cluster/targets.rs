@@ -2,14 +2,16 @@
 
 use std::collections::BTreeMap;
 
+use kube::api::Patch;
 use serde_json::{Value, json};
 
 use super::api::Api;
 use super::error::ApiError;
-use super::request::{Address, Request};
-use crate::objects::{Bytes, Kind, Target, TargetId, TargetReader};
+use super::request::Address;
+use crate::error::Error;
+use crate::objects::{Bytes, Injection, Kind, Target, TargetId, TargetReader};
 use crate::pki::pem;
-use crate::plan::Injection;
+
 use crate::spec::Spec;
 
 fn address(kind: Kind, name: &str) -> Address<'_> {
@@ -48,12 +50,12 @@ impl Api {
 
     /// By JSON patch or by update, whichever RBAC grants. Never by server-side apply, which would
     /// keep the target's owner from removing a webhook.
-    pub(super) async fn inject(&self, injection: &Injection, prefers_update: bool) -> Result<(), ApiError> {
+    pub async fn inject(&self, injection: &Injection, prefers_update: bool) -> Result<(), ApiError> {
         let (at, version) = (address(injection.target.kind, &injection.target.name), &injection.version);
         let edits = edits(injection);
         let write = async |by_update| match by_update {
             true => self.update(at, version, |object| apply(&edits, object)).await,
-            false => self.patch(at, version, &edits).await,
+            false => self.patch_fields(at, version, &edits).await,
         };
         match write(prefers_update).await {
             Err(first @ ApiError::Forbidden(_)) => match write(!prefers_update).await {
@@ -64,13 +66,13 @@ impl Api {
         }
     }
 
-    async fn patch(&self, at: Address<'_>, version: &str, edits: &[Edit]) -> Result<(), ApiError> {
+    async fn patch_fields(&self, at: Address<'_>, version: &str, edits: &[FieldEdit]) -> Result<(), ApiError> {
         // A stale `replace` of the version gives 409, where a `test` would give a generic 422.
         let guard = json!({"op": "replace", "path": "/metadata/resourceVersion", "value": version});
-        let add =
-            |edit: &Edit| json!({"op": "add", "path": format!("{}/{}", edit.parent, edit.field), "value": edit.value});
-        let result =
-            self.send(Request::JsonPatch, at, &[guard].into_iter().chain(edits.iter().map(add)).collect()).await;
+        let add = |edit: &FieldEdit| json!({"op": "add", "path": format!("{}/{}", edit.parent, edit.field), "value": edit.value});
+        let operations = serde_json::from_value([guard].into_iter().chain(edits.iter().map(add)).collect());
+        let operations = operations.map_err(|error| ApiError::Failed(Error::new(error)))?;
+        let result = self.patch(at, &Patch::Json(operations)).await;
         // So does a stale version together with an entry that has vanished.
         let is_invalid = matches!(result, Err(ApiError::Invalid(_)));
         if is_invalid && self.get_at_version(at, version).await.is_err_and(|error| error.is_race()) {
@@ -81,17 +83,17 @@ impl Api {
 }
 
 /// One field to set.
-struct Edit {
+struct FieldEdit {
     /// A JSON pointer.
     parent: String,
     field: &'static str,
     value: Value,
 }
 
-fn edits(injection: &Injection) -> Vec<Edit> {
+fn edits(injection: &Injection) -> Vec<FieldEdit> {
     let mut edits = Vec::new();
     for entry in &injection.edits {
-        let mut set = |parent: &str, field, value| edits.push(Edit { parent: parent.into(), field, value });
+        let mut set = |parent: &str, field, value| edits.push(FieldEdit { parent: parent.into(), field, value });
         let client_config = injection.target.kind.client_config(entry.index);
         if let Some(bundle) = &entry.bundle {
             set(&client_config, "caBundle", Bytes::encode(&pem::encode_certificates(bundle)));
@@ -106,7 +108,7 @@ fn edits(injection: &Injection) -> Vec<Edit> {
     edits
 }
 
-fn apply(edits: &[Edit], object: &mut Value) {
+fn apply(edits: &[FieldEdit], object: &mut Value) {
     for edit in edits {
         if let Some(Value::Object(parent)) = object.pointer_mut(&edit.parent) {
             parent.insert(edit.field.into(), edit.value.clone());

@@ -18,13 +18,6 @@ use tokio_rustls::TlsConnector;
 use super::clock::local_time;
 use crate::pki::{self, Cert, Flaw, Host};
 
-/// P-384 goes last, as in Go. Any earlier, rustls makes a key for it in every handshake, which takes 2 ms.
-pub fn install_tls_provider() {
-    let mut provider = default_provider();
-    provider.kx_groups.sort_by_key(|group| group.name() == rustls::NamedGroup::secp384r1);
-    let _ = provider.install_default(); // fails only if there is one already
-}
-
 /// What a server must prove.
 #[derive(Debug)]
 pub enum Verifier {

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::hash::Hash;
 
 use crate::objects::{
-    Binding, Body, Certificate, Namespaced, Object, Resource, Role, Secret, Service, Target, Topic, Workload,
+    Binding, Body, Certificate, Namespaced, Object, ReferenceKind, Resource, Role, Secret, Service, Target, Workload,
 };
 
 /// An object's position among all of the input.
@@ -15,7 +15,7 @@ pub struct Inventory {
     pub objects: Vec<Object>,
     by_name: Index<String>,
     /// Who refers to each name.
-    users: Index<(Topic, String)>,
+    users: Index<(ReferenceKind, String)>,
     /// The bindings of each account.
     bindings: Index<String>,
     workloads: Vec<Place>,
@@ -73,11 +73,11 @@ impl Inventory {
         let mut inventory = Self { objects: Vec::new(), by_name, users, bindings, workloads };
         for (place, object) in objects.iter().enumerate() {
             inventory.by_name.add(object.name.clone(), &object.namespace, place);
-            let mut mentions: Vec<_> = object.mentions.iter().map(|it| (it.topic, &*it.name)).collect();
+            let mut references: Vec<_> = object.references.iter().map(|it| (it.refers_to, &*it.name)).collect();
             match &object.body {
                 Body::Workload(workload) => {
                     inventory.workloads.push(place);
-                    mentions.push((Topic::Account, workload.pod.account()));
+                    references.push((ReferenceKind::Account, workload.pod.account()));
                 }
                 Body::Binding(binding) => {
                     for subject in binding.subjects.iter().filter(|subject| subject.kind == "ServiceAccount") {
@@ -86,9 +86,9 @@ impl Inventory {
                 }
                 _ => {}
             }
-            mentions
+            references
                 .into_iter()
-                .for_each(|(topic, name)| inventory.users.add((topic, name.into()), &object.namespace, place));
+                .for_each(|(refers_to, name)| inventory.users.add((refers_to, name.into()), &object.namespace, place));
         }
         Self { objects, ..inventory }
     }
@@ -104,7 +104,7 @@ impl Inventory {
 
     /// The Certificate that has cert-manager fill this Secret.
     pub fn certificate_of(&self, secret: &Namespaced) -> Option<&Certificate> {
-        self.users_of(Topic::Secret, &secret.namespace, &secret.name).find_map(|place| {
+        self.users_of(ReferenceKind::Secret, &secret.namespace, &secret.name).find_map(|place| {
             match &self.objects[place].body {
                 Body::Certificate(it) if it.spec.secret_name == secret.name => Some(&**it),
                 _ => None,
@@ -136,8 +136,8 @@ impl Inventory {
     }
 
     /// The objects in this namespace that refer to this name.
-    pub fn users_of(&self, topic: Topic, namespace: &str, name: &str) -> impl Iterator<Item = Place> {
-        self.users.get(&(topic, name.into()), namespace).into_iter()
+    pub fn users_of(&self, refers_to: ReferenceKind, namespace: &str, name: &str) -> impl Iterator<Item = Place> {
+        self.users.get(&(refers_to, name.into()), namespace).into_iter()
     }
 
     /// What the account of this workload may do.

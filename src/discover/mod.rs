@@ -6,17 +6,19 @@
 
 mod inventory;
 mod keys;
-mod makers;
 mod mounts;
-mod rival;
+mod self_managed;
 mod server;
 mod settings;
-mod site;
+mod setup;
+mod sources;
+#[cfg(test)]
+mod tests;
 
 pub use inventory::{Grant, Inventory, Place};
 pub use keys::{is_of_ca, keys_of};
-pub use makers::{Method, SERVICE_CA_REQUEST, is_certificate_role, may_inject, own_settings};
-pub use mounts::{Evidence, Mount, mounts};
+pub use mounts::{Mount, MountEvidence, mounts};
 pub use server::{Server, servers};
 pub use settings::Settings;
-pub use site::{Hints, Site, survey};
+pub use setup::{Hints, ServerSetup, setup_of};
+pub use sources::{SERVICE_CA_REQUEST, SourceKind, is_certificate_role, may_inject, own_settings};

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use super::settings::{SERVING, Setting, Settings};
-use crate::objects::{Container, KeyToPath, Service, Source, Workload};
+use crate::objects::{Container, KeyToPath, Service, VolumeSource, Workload};
 
 /// Where controller-runtime looks, unless it is told otherwise.
 const DEFAULT_FOLDER: &str = "/tmp/k8s-webhook-server/serving-certs";
@@ -14,8 +14,8 @@ pub const TLS: [&str; 6] = ["cert", "crt", "tls", "ssl", "pem", "pki"];
 pub const OTHER_USES: [&str; 8] = ["metric", "client", "etcd", "kubelet", "kubeconfig", "prometheus", "db", "database"];
 
 /// Why a mounted Secret may be the serving one, from weakest to strongest.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Evidence {
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum MountEvidence {
     /// This setting points at it, and is about something else.
     OtherUse(String),
     /// Nothing says what it is.
@@ -26,14 +26,14 @@ pub enum Evidence {
     TlsSetting(String),
     DefaultFolder,
     /// Something that makes this server's certificate names it, here in words.
-    Maker(String),
+    Source(String),
     /// This setting points at it, and speaks of the webhook or of serving.
     ServingSetting(String),
     /// The user named it.
     Flag,
 }
 
-impl Evidence {
+impl MountEvidence {
     /// Two of one rank leave the matter open.
     pub fn rank(&self) -> u8 {
         match self {
@@ -41,14 +41,14 @@ impl Evidence {
             Self::None | Self::Name => 1,
             Self::TlsSetting(_) => 2,
             Self::DefaultFolder => 3,
-            Self::Maker(_) => 4,
+            Self::Source(_) => 4,
             Self::ServingSetting(_) => 5,
             Self::Flag => 6,
         }
     }
 }
 
-impl fmt::Display for Evidence {
+impl fmt::Display for MountEvidence {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::OtherUse(name) | Self::TlsSetting(name) | Self::ServingSetting(name) => {
@@ -57,7 +57,7 @@ impl fmt::Display for Evidence {
             Self::None => write!(f, "it is the only Secret mounted"),
             Self::Name => write!(f, "it is the only Secret mounted, and is named like a certificate"),
             Self::DefaultFolder => write!(f, "it is mounted where controller-runtime looks"),
-            Self::Maker(how) => f.write_str(how),
+            Self::Source(how) => f.write_str(how),
             Self::Flag => write!(f, "--secret names it"),
         }
     }
@@ -67,7 +67,7 @@ impl fmt::Display for Evidence {
 pub struct Mount<'a> {
     pub workload: &'a Workload,
     pub secret: &'a str,
-    pub evidence: Evidence,
+    pub evidence: MountEvidence,
     /// The keys that the volume is limited to, if it is.
     pub items: Vec<KeyToPath>,
     pub is_optional: bool,
@@ -132,7 +132,7 @@ impl Mount<'_> {
             || self.places.iter().any(is_folder_of)
     }
 
-    fn weigh(&self, volume: &str) -> Evidence {
+    fn weigh(&self, volume: &str) -> MountEvidence {
         let paths =
             self.settings.iter().filter_map(|it| Some((it, it.value.as_deref().filter(|it| it.starts_with('/'))?)));
         let (here, elsewhere): (Vec<_>, Vec<_>) = paths.partition(|(_, path)| self.is_at(path));
@@ -142,13 +142,14 @@ impl Mount<'_> {
         let looks_elsewhere =
             |stems| elsewhere.iter().any(|(it, _)| is_own(it) && it.speaks_of(&["cert"]) && it.speaks_of(stems));
         let by_setting = here.iter().filter_map(|(setting, path)| match setting.name.clone() {
-            name if !is_own(setting) => Some(Evidence::OtherUse(name)),
+            name if !is_own(setting) => Some(MountEvidence::OtherUse(name)),
             _ if !is_tls(setting, path) => None,
-            name if setting.speaks_of(&SERVING) => Some(Evidence::ServingSetting(name)),
-            name if looks_elsewhere(&SERVING) => Some(Evidence::OtherUse(name)),
-            name => Some(Evidence::TlsSetting(name)),
+            name if setting.speaks_of(&SERVING) => Some(MountEvidence::ServingSetting(name)),
+            name if looks_elsewhere(&SERVING) => Some(MountEvidence::OtherUse(name)),
+            name => Some(MountEvidence::TlsSetting(name)),
         });
-        let by_folder = (self.is_at(DEFAULT_FOLDER) && !looks_elsewhere(&SERVING)).then_some(Evidence::DefaultFolder);
+        let by_folder =
+            (self.is_at(DEFAULT_FOLDER) && !looks_elsewhere(&SERVING)).then_some(MountEvidence::DefaultFolder);
         by_setting.chain(by_folder).max().unwrap_or_else(|| {
             let names = self
                 .places
@@ -159,7 +160,11 @@ impl Mount<'_> {
                 .join(" ");
             let names = Setting::new(&names, None);
             let is_likely = names.speaks_of(&SERVING) || names.speaks_of(&TLS) && !names.speaks_of(&["ca"]);
-            if is_likely && !self.places.is_empty() && !looks_elsewhere(&TLS) { Evidence::Name } else { Evidence::None }
+            if is_likely && !self.places.is_empty() && !looks_elsewhere(&TLS) {
+                MountEvidence::Name
+            } else {
+                MountEvidence::None
+            }
         })
     }
 }
@@ -175,13 +180,13 @@ pub fn mounts<'a>(service: Option<&Service>, ports: &BTreeSet<u16>, workloads: &
         if serving.is_empty() {
             serving.extend(&workload.pod.containers);
         }
-        for Source { volume, name: secret, items, is_optional } in workload.pod.sources("secret") {
+        for VolumeSource { volume, name: secret, items, is_optional } in workload.pod.sources("secret") {
             let readers = serving.iter().filter(|it| it.volume_mounts.iter().any(|mount| mount.name == volume));
             let places = serving.iter().flat_map(|it| &it.volume_mounts).filter(|mount| mount.name == volume);
             let mut mount = Mount {
                 places: places.map(|mount| (&*mount.mount_path, &*mount.sub_path)).collect(),
                 settings: readers.flat_map(|it| Settings::of(it, &workload.metadata.namespace).with_words()).collect(),
-                evidence: Evidence::None,
+                evidence: MountEvidence::None,
                 workload,
                 secret,
                 items,

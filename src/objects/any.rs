@@ -19,7 +19,7 @@ pub struct Object {
     pub namespace: String,
     pub name: String,
     pub body: Body,
-    pub mentions: Vec<Mention>,
+    pub references: Vec<ObjectReference>,
     /// The paths of PEM files in a ConfigMap's text.
     pub paths: Vec<String>,
     /// It has an annotation of Argo CD's.
@@ -42,9 +42,9 @@ pub enum Body {
     Other,
 }
 
-/// The kinds of object that may be removed, and so must be known to be unused.
+/// What a reference is to. These kinds may be removed, and so must be known to be unused.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Topic {
+pub enum ReferenceKind {
     Account,
     ConfigMap,
     Issuer,
@@ -52,8 +52,8 @@ pub enum Topic {
 }
 
 /// A name that stands where any kind of object, known or not, would refer to another.
-pub struct Mention {
-    pub topic: Topic,
+pub struct ObjectReference {
+    pub refers_to: ReferenceKind,
     pub name: String,
     /// The `key` beside it.
     pub key: Option<String>,
@@ -77,16 +77,16 @@ impl Object {
             _ if Workload::template(value).is_some() => Workload::parse(value).map(|it| Body::Workload(it.into())),
             _ => Ok(Body::Other),
         };
-        let mut mentions = Vec::new();
+        let mut references = Vec::new();
         if target.is_none() {
-            collect_mentions(value, "", &mut mentions);
+            collect_references(value, "", &mut references);
         }
         // An ExternalSecret or a SealedSecret, say, fills a Secret of its own name unless it gives another.
         if kind.ends_with("Secret") && kind != "Secret" {
             let names =
                 ["/spec/target/name", "/spec/destination/name", "/spec/template/metadata/name", "/metadata/name"];
             let name = names.iter().find_map(|pointer| value.pointer(pointer));
-            name.into_iter().for_each(|name| collect_mentions(name, "secret", &mut mentions));
+            name.into_iter().for_each(|name| collect_references(name, "secret", &mut references));
         }
         let texts = value["data"].as_object().filter(|_| kind == "ConfigMap").into_iter().flatten();
         let is_gap = |it: char| it.is_whitespace() || "\"'=:,;".contains(it);
@@ -101,7 +101,7 @@ impl Object {
             namespace: text(&metadata["namespace"]),
             name: text(&metadata["name"]),
             body: body.unwrap_or(Body::Unreadable), // serde's message may quote a Secret
-            mentions,
+            references,
             paths: paths.map(String::from).collect(),
         })
     }
@@ -122,27 +122,27 @@ impl std::fmt::Display for Object {
 }
 
 /// As in `secretName: a`, `issuerRef: {name: a}` and `secrets: [a]`. `field` is the key that `value` stands under.
-fn collect_mentions(value: &Value, field: &str, mentions: &mut Vec<Mention>) {
-    let topic = || {
-        let topics = [
-            ("serviceaccount", Topic::Account),
-            ("configmap", Topic::ConfigMap),
-            ("issuer", Topic::Issuer),
-            ("secret", Topic::Secret),
+fn collect_references(value: &Value, field: &str, references: &mut Vec<ObjectReference>) {
+    let refers_to = || {
+        let kinds = [
+            ("serviceaccount", ReferenceKind::Account),
+            ("configmap", ReferenceKind::ConfigMap),
+            ("issuer", ReferenceKind::Issuer),
+            ("secret", ReferenceKind::Secret),
         ];
         let field = field.to_ascii_lowercase();
-        topics.into_iter().find(|(word, _)| field.contains(word)).map(|(_, topic)| topic)
+        kinds.into_iter().find(|(word, _)| field.contains(word)).map(|(_, refers_to)| refers_to)
     };
-    let mut mention = |name: &str, key: &Value| {
+    let mut reference = |name: &str, key: &Value| {
         let key = key.as_str().map(String::from);
-        mentions.extend(topic().map(|topic| Mention { topic, name: name.into(), key }));
+        references.extend(refers_to().map(|refers_to| ObjectReference { refers_to, name: name.into(), key }));
     };
     match value {
-        Value::String(name) if name.len() <= 253 => mention(name, &Value::Null),
-        Value::Array(items) => items.iter().for_each(|item| collect_mentions(item, field, mentions)),
+        Value::String(name) if name.len() <= 253 => reference(name, &Value::Null),
+        Value::Array(items) => items.iter().for_each(|item| collect_references(item, field, references)),
         Value::Object(fields) => {
-            value["name"].as_str().into_iter().for_each(|name| mention(name, &value["key"]));
-            fields.iter().for_each(|(field, value)| collect_mentions(value, field, mentions));
+            value["name"].as_str().into_iter().for_each(|name| reference(name, &value["key"]));
+            fields.iter().for_each(|(field, value)| collect_references(value, field, references));
         }
         _ => {}
     }

@@ -35,7 +35,7 @@ pub struct IssuerReference {
     pub name: String,
 }
 
-/// The marks that cert-manager puts on the Secret.
+/// The labels and annotations that cert-manager puts on the Secret.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct SecretTemplate {

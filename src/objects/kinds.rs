@@ -3,6 +3,7 @@
 use k8s_openapi::api::{admissionregistration, apps, core, discovery};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions;
 use k8s_openapi::kube_aggregator::pkg::apis::apiregistration;
+use strum::{EnumString, IntoStaticStr, VariantNames};
 
 /// A kind, with what the API's paths and RBAC call it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -28,7 +29,8 @@ impl Resource {
 }
 
 /// A kind of target, in the order in which they are written.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, EnumString, IntoStaticStr, VariantNames)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Kind {
     Mutating,
     Validating,
@@ -48,13 +50,9 @@ impl Kind {
         }
     }
 
+    /// The flag that names a target of this kind, without its dashes.
     pub fn flag(self) -> &'static str {
-        match self {
-            Self::Mutating => "mutating",
-            Self::Validating => "validating",
-            Self::Crd => "crd",
-            Self::ApiService => "api-service",
-        }
+        self.into()
     }
 
     /// A JSON pointer to what holds an entry's `service` and `caBundle`.

@@ -6,6 +6,7 @@
 mod address;
 mod any;
 mod certificate;
+mod edits;
 mod kinds;
 mod metadata;
 mod rbac;
@@ -15,12 +16,13 @@ mod target;
 mod workload;
 
 pub use address::{Destination, Namespaced, ObjectId, TargetId, WorkloadId};
-pub use any::{Body, Object, Topic};
+pub use any::{Body, Object, ReferenceKind};
 pub use certificate::Certificate;
+pub use edits::{EntryEdit, Injection, Restart, SecretEdit, SecretWrite};
 pub use kinds::{Kind, Resource};
 pub use metadata::{Bytes, LAST_APPLIED, Labels, MANAGED_BY, Metadata};
 pub use rbac::{Binding, Role};
 pub use secret::{Issuer, Secret};
-pub use service::{Endpoint, EndpointSlice, Service, ServicePort};
-pub use target::{Admission, Bundle, Entry, INJECT_FROM_CERTIFICATE, INJECTOR_MARKS, Target, TargetReader};
-pub use workload::{Container, KeyToPath, Source, Workload};
+pub use service::{Endpoint, EndpointSlice, Handshake, Service, ServicePort};
+pub use target::{Admission, Bundle, Entry, INJECT_FROM_CERTIFICATE, INJECTOR_ANNOTATIONS, Target, TargetReader};
+pub use workload::{Container, KeyToPath, VolumeSource, Workload};

@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::metadata::{Bytes, MANAGED_BY, Metadata};
 
-/// Another tool that writes a serving Secret, and marks it as its own.
+/// Another tool that writes a serving Secret, and annotates it as its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Issuer {
     CertManager,
@@ -16,7 +16,7 @@ pub enum Issuer {
 
 impl Issuer {
     /// The annotation on its Secrets.
-    pub fn mark(self) -> &'static str {
+    pub fn annotation(self) -> &'static str {
         match self {
             Self::CertManager => "cert-manager.io/certificate-name",
             Self::ServiceCa => "service.beta.openshift.io/originating-service-name",
@@ -66,6 +66,6 @@ impl Secret {
     pub fn issuer(&self) -> Option<Issuer> {
         [Issuer::CertManager, Issuer::ServiceCa]
             .into_iter()
-            .find(|it| self.metadata.annotations.contains_key(it.mark()))
+            .find(|it| self.metadata.annotations.contains_key(it.annotation()))
     }
 }

@@ -3,6 +3,7 @@
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde::Deserialize;
 
+use super::address::ObjectId;
 use super::metadata::{Labels, Metadata};
 
 /// A Service.
@@ -59,6 +60,13 @@ pub struct Endpoint {
     pub address: String,
     pub port: u16,
     pub pod: Option<String>,
+}
+
+/// One try at a TLS handshake with a pod or an address.
+pub struct Handshake {
+    pub object: ObjectId,
+    /// The DER of each certificate, or why none could be had.
+    pub presented: Result<Vec<Vec<u8>>, String>,
 }
 
 impl EndpointSlice {

@@ -14,7 +14,7 @@ use super::metadata::{Bytes, Metadata};
 use crate::pki::{Cert, pem};
 
 /// The annotations by which other injectors claim a target.
-pub const INJECTOR_MARKS: [&str; 4] = [
+pub const INJECTOR_ANNOTATIONS: [&str; 4] = [
     INJECT_FROM_CERTIFICATE,
     "cert-manager.io/inject-ca-from-secret",
     "cert-manager.io/inject-apiserver-ca",
@@ -36,7 +36,7 @@ pub struct Target {
 impl Target {
     /// The annotation by which another injector claims it.
     pub fn injector(&self) -> Option<&'static str> {
-        INJECTOR_MARKS.into_iter().find(|mark| !matches!(self.metadata.annotation(mark), "" | "false"))
+        INJECTOR_ANNOTATIONS.into_iter().find(|mark| !matches!(self.metadata.annotation(mark), "" | "false"))
     }
 }
 
@@ -126,7 +126,7 @@ struct ServiceReference {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct RawSpec {
-    conversion: Conversion,
+    conversion: RawConversion,
     service: Option<ServiceReference>,
     ca_bundle: Bytes,
     #[serde(rename = "insecureSkipTLSVerify")]
@@ -136,7 +136,7 @@ struct RawSpec {
 /// A CRD's `conversion`.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Conversion {
+struct RawConversion {
     webhook: Option<RawWebhook>,
     /// In `v1beta1`.
     webhook_client_config: Option<ClientConfig>,

@@ -17,8 +17,6 @@ pub struct Workload {
     pub pod_metadata: Metadata,
     pub pod: Pod,
     pub has_ready_pods: bool,
-    /// A Pod's, once it has one.
-    pub address: Option<String>,
 }
 
 impl TryFrom<Value> for Workload {
@@ -46,7 +44,6 @@ impl Workload {
             pod: Pod::deserialize(&template["spec"])?,
             has_ready_pods: ["readyReplicas", "numberReady"].iter().any(|field| status[field].as_u64() > Some(0))
                 || status["conditions"].as_array().is_some_and(|conditions| conditions.iter().any(is_ready)),
-            address: status["podIP"].as_str().map(String::from),
         })
     }
 
@@ -111,11 +108,11 @@ impl Pod {
     }
 
     /// Each `secret` or `configMap` in a volume, projected or not.
-    pub fn sources<'a>(&'a self, kind: &'a str) -> impl Iterator<Item = Source<'a>> {
+    pub fn sources<'a>(&'a self, kind: &'a str) -> impl Iterator<Item = VolumeSource<'a>> {
         self.volumes.iter().flat_map(move |volume| {
             let projected = volume["projected"]["sources"].as_array().into_iter().flatten();
             projected.chain([volume]).map(move |holder| &holder[kind]).filter_map(|source| {
-                Some(Source {
+                Some(VolumeSource {
                     volume: volume["name"].as_str()?,
                     name: source["secretName"].as_str().or(source["name"].as_str())?,
                     items: Vec::deserialize(&source["items"]).unwrap_or_default(),
@@ -127,7 +124,7 @@ impl Pod {
 }
 
 /// A Secret or a ConfigMap in a volume.
-pub struct Source<'a> {
+pub struct VolumeSource<'a> {
     pub volume: &'a str,
     pub name: &'a str,
     pub items: Vec<KeyToPath>,

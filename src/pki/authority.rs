@@ -58,7 +58,7 @@ impl Authority {
         self.path().take(self.parents.len()).cloned().collect()
     }
 
-    pub fn ends(&self) -> Time {
+    pub fn expires(&self) -> Time {
         self.path().map(|cert| cert.not_after).fold(self.cert.not_after, Time::min)
     }
 

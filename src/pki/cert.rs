@@ -37,7 +37,7 @@ pub struct Fields {
     /// Why Go would not parse it. An older Go may, so it is still kept in a bundle.
     pub(super) defect: Option<&'static str>,
     /// Something in it that Go may refuse, and that hookcert cannot judge.
-    pub(super) doubt: Option<&'static str>,
+    pub(super) unchecked_part: Option<&'static str>,
 }
 
 impl Cert {
@@ -48,7 +48,11 @@ impl Cert {
         let (public_key, mut extensions) = (PublicKey::of(cert.public_key()), Extensions::default());
         let checked = encoding::check(&der).and_then(|encoding| {
             encoding.extensions.map_or(Ok(()), |list| extensions.read(list))?;
-            if public_key.kind == KeyKind::Malformed { Err("unreadable public key") } else { Ok(encoding.doubt) }
+            if public_key.kind == KeyKind::Malformed {
+                Err("unreadable public key")
+            } else {
+                Ok(encoding.unchecked_part)
+            }
         });
         Ok(Self(Arc::new(Fields {
             subject: cert.subject().to_string(),
@@ -60,7 +64,7 @@ impl Cert {
             signature: Signature::of(&cert),
             is_v3: cert.version().0 == 2,
             defect: checked.err(),
-            doubt: checked.ok().flatten().or(extensions.doubt),
+            unchecked_part: checked.ok().flatten().or(extensions.unchecked_part),
             public_key,
             extensions,
             der: der.clone(),
@@ -94,16 +98,16 @@ impl Cert {
     }
 
     pub fn is_our_ca(&self) -> bool {
-        stamp::marks(&self.subject, stamp::CA_PREFIX)
+        stamp::is_on(&self.subject, stamp::CA_PREFIX)
     }
 
     pub fn is_from_our_ca(&self) -> bool {
-        stamp::marks(&self.issuer, stamp::CA_PREFIX)
+        stamp::is_on(&self.issuer, stamp::CA_PREFIX)
     }
 
     /// Whether hookcert made it, going by its subject.
     pub fn is_ours(&self) -> bool {
-        stamp::marks(&self.subject, "")
+        stamp::is_on(&self.subject, "")
     }
 
     /// `notBefore`, with hookcert's own backdating undone.

@@ -7,7 +7,7 @@ pub struct Encoding<'a> {
     /// The SEQUENCE of extensions. Go reads them in version 3 only.
     pub extensions: Option<&'a [u8]>,
     /// Something that Go may refuse, and that hookcert cannot judge.
-    pub doubt: Option<&'static str>,
+    pub unchecked_part: Option<&'static str>,
 }
 
 /// The error is why Go would not parse the certificate.
@@ -38,7 +38,7 @@ pub fn check(der: &[u8]) -> Result<Encoding<'_>, &'static str> {
     let extensions = rest.iter().find(|field| !matches!(field.tag, 0x81 | 0x82)).filter(|_| version == Some(2));
     Ok(Encoding {
         extensions: extensions.and_then(|field| field.content_of(0xa3)),
-        doubt: (!has_usual_times || signature.content[0] != 0)
+        unchecked_part: (!has_usual_times || signature.content[0] != 0)
             .then_some("an unusual encoding of a time or a signature"),
     })
 }

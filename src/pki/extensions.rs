@@ -8,7 +8,7 @@ use super::der::{BOOLEAN, Element, INTEGER, OCTET_STRING, OID, SEQUENCE, sequenc
 use super::host::{Host, OtherName};
 
 /// An extended key usage, by its object identifier.
-pub type Usage = Vec<u64>;
+pub type ExtendedKeyUsage = Vec<u64>;
 pub const SERVER_AUTH: &[u64] = &[1, 3, 6, 1, 5, 5, 7, 3, 1];
 pub const CLIENT_AUTH: &[u64] = &[1, 3, 6, 1, 5, 5, 7, 3, 2];
 pub const ANY_USAGE: &[u64] = &[2, 5, 29, 37, 0];
@@ -24,7 +24,7 @@ pub enum CertSign {
 
 /// What the basic constraints say.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub enum Role {
+pub enum BasicConstraints {
     #[default]
     Unstated,
     Ca,
@@ -37,8 +37,8 @@ pub struct Extensions {
     pub names: Vec<Host>,
     pub other_names: Vec<OtherName>,
     /// Empty allows every usage.
-    pub usages: Vec<Usage>,
-    pub role: Role,
+    pub usages: Vec<ExtendedKeyUsage>,
+    pub basic_constraints: BasicConstraints,
     pub cert_sign: CertSign,
     pub(super) max_path: Option<i64>,
     pub(super) unknown_critical: bool,
@@ -48,7 +48,7 @@ pub struct Extensions {
     pub(super) issuer_key_id: Option<Vec<u8>>,
     pub(super) constraints: Option<Constraints>,
     /// Something that Go may refuse, and that hookcert cannot judge.
-    pub(super) doubt: Option<&'static str>,
+    pub(super) unchecked_part: Option<&'static str>,
 }
 
 /// Whether Go acts on an extension. It refuses a critical one that it does not.
@@ -105,7 +105,7 @@ impl Extensions {
             [2, 5, 29, 19] => {
                 let mut fields = list()?.into_iter().peekable();
                 let is_ca = fields.next_if(|it| it.tag == BOOLEAN).map_or(Some(false), Element::boolean)?;
-                self.role = if is_ca { Role::Ca } else { Role::EndEntity };
+                self.basic_constraints = if is_ca { BasicConstraints::Ca } else { BasicConstraints::EndEntity };
                 if let Some(length) = fields.next_if(|it| it.tag == INTEGER) {
                     self.max_path = Some(length.small_integer(INTEGER).filter(|&length| length >= 0)?);
                 }
@@ -113,7 +113,7 @@ impl Extensions {
             [2, 5, 29, 30] => {
                 let constraints = self.constraints.insert(Constraints::read(value)?);
                 if constraints.has_odd_forms {
-                    self.doubt = Some("an unusual name constraint");
+                    self.unchecked_part = Some("an unusual name constraint");
                 }
                 if constraints.has_unknown_forms {
                     return Some(Handling::Ignored);
@@ -162,7 +162,7 @@ impl Extensions {
             0x86 => {
                 let uri = OtherName::Uri(text()?.into());
                 if !uri.is_plain() {
-                    self.doubt = Some("an unusual URI among the names");
+                    self.unchecked_part = Some("an unusual URI among the names");
                 }
                 self.other_names.push(uri);
             }

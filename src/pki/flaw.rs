@@ -35,23 +35,6 @@ pub enum Flaw {
     },
 }
 
-impl Flaw {
-    /// The `reason` of the JSON report.
-    pub fn code(&self) -> &'static str {
-        match self {
-            Self::NoCertificate | Self::Malformed(_) | Self::NoKey => "Unreadable",
-            Self::EncryptedKey | Self::UnsupportedKey => "Unreadable",
-            Self::WrongKey => "WrongKey",
-            Self::Expired { .. } => "Expired",
-            Self::NotYetValid { .. } => "NotYetValid",
-            Self::MissingName(_) => "MissingName",
-            Self::UnknownAuthority => "Untrusted",
-            Self::Issuer { flaw, .. } => flaw.code(),
-            _ => "Invalid",
-        }
-    }
-}
-
 impl fmt::Display for Flaw {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

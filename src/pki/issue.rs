@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use rcgen::{
-    BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyIdMethod,
-    KeyUsagePurpose, SanType, SigningKey,
+    CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyIdMethod, KeyUsagePurpose,
+    SanType, SigningKey,
 };
 use time::OffsetDateTime;
 
 use super::authority::Authority;
 use super::cert::{Cert, hex};
 use super::der::{sequence, sequence_in};
-use super::extensions::{SERVER_AUTH, Usage};
+use super::extensions::{ExtendedKeyUsage, SERVER_AUTH};
 use super::host::{Host, OtherName};
 use super::key::Key;
 use super::public_key::Algorithm;
@@ -26,7 +26,7 @@ pub struct Profile {
     pub names: Vec<Host>,
     pub other_names: Vec<OtherName>,
     /// Besides serverAuth, which every leaf has.
-    pub usages: Vec<Usage>,
+    pub usages: Vec<ExtendedKeyUsage>,
     pub algorithm: Algorithm,
 }
 
@@ -34,17 +34,17 @@ impl Authority {
     pub fn generate(algorithm: Algorithm, now: Time, validity: Span) -> Result<Self> {
         let key = Key::generate(algorithm)?;
         let mut params = common(CA_PREFIX, now, now + validity)?;
-        params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
+        params.is_ca = IsCa::Ca(rcgen::BasicConstraints::Constrained(0));
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
         let cert = Cert::parse(params.self_signed(&key.0)?.der().to_vec())?;
         Ok(Self { cert, parents: Vec::new(), key: Arc::new(key) })
     }
 
-    /// A new leaf that ends no later than this CA, verified as the API server will verify it.
+    /// A new leaf that expires no later than this CA, verified as the API server will verify it.
     pub fn issue(&self, profile: &Profile, now: Time, validity: Span) -> Result<(Cert, Key)> {
         let Profile { names, other_names, usages, algorithm } = profile;
         let key = Key::generate(*algorithm)?;
-        let mut params = common(LEAF_PREFIX, now, self.ends().min(now + validity))?;
+        let mut params = common(LEAF_PREFIX, now, self.expires().min(now + validity))?;
         params.is_ca = IsCa::ExplicitNoCa;
         params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
         if !matches!(algorithm, Algorithm::EcdsaP256 | Algorithm::EcdsaP384) {
@@ -83,7 +83,7 @@ impl Authority {
     }
 }
 
-fn common(prefix: &str, now: Time, ends: Time) -> Result<CertificateParams> {
+fn common(prefix: &str, now: Time, expires: Time) -> Result<CertificateParams> {
     let mut serial = [0; 16];
     aws_lc_rs::rand::fill(&mut serial).context("the system has no source of randomness")?;
     serial[0] = serial[0] & 0x3f | 0x40; // positive, and of full length
@@ -93,8 +93,8 @@ fn common(prefix: &str, now: Time, ends: Time) -> Result<CertificateParams> {
     params.distinguished_name.push(DnType::OrganizationName, ORGANIZATION);
     params.distinguished_name.push(DnType::CommonName, format!("{prefix}{}", hex(&serial[10..])));
     params.serial_number = Some(serial.to_vec().into());
-    params.not_before = OffsetDateTime::from_unix_timestamp((now - backdating(ends - now)).0)?;
-    params.not_after = OffsetDateTime::from_unix_timestamp(ends.0)?;
+    params.not_before = OffsetDateTime::from_unix_timestamp((now - backdating(expires - now)).0)?;
+    params.not_after = OffsetDateTime::from_unix_timestamp(expires.0)?;
     params.use_authority_key_identifier_extension = true;
     Ok(params)
 }

@@ -43,9 +43,7 @@ impl Key {
     /// From PKCS#8, SEC1 or PKCS#1. Like Go, it goes by the content and not by the PEM label.
     pub(super) fn load(der: &[u8]) -> Result<Self, Flaw> {
         let der = PrivateKeyDer::try_from(der).map_err(|_| Flaw::NoKey)?;
-        // The usual kind first, since each try costs a multiplication on the curve.
-        let usual = KeyPair::from_der_and_sign_algo(&der, &rcgen::PKCS_ECDSA_P256_SHA256);
-        usual.or_else(|_| KeyPair::try_from(&der)).map(Self).map_err(|_| Flaw::UnsupportedKey)
+        KeyPair::try_from(&der).map(Self).map_err(|_| Flaw::UnsupportedKey)
     }
 
     pub(super) fn matches(&self, cert: &Cert) -> bool {

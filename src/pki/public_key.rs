@@ -1,6 +1,6 @@
 //! A certificate's key, and the kinds of key.
 
-use std::fmt;
+use strum::{Display, EnumString, VariantNames};
 
 use x509_parser::oid_registry as ids;
 use x509_parser::prelude::SubjectPublicKeyInfo;
@@ -8,23 +8,18 @@ use x509_parser::prelude::SubjectPublicKeyInfo;
 use super::der::{INTEGER, sequence_in};
 
 /// The kinds of key that hookcert makes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display, EnumString, VariantNames)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Algorithm {
     #[default]
     EcdsaP256,
     EcdsaP384,
-    #[value(name = "rsa-2048")]
+    #[strum(serialize = "rsa-2048")]
     Rsa2048,
-    #[value(name = "rsa-3072")]
+    #[strum(serialize = "rsa-3072")]
     Rsa3072,
-    #[value(name = "rsa-4096")]
+    #[strum(serialize = "rsa-4096")]
     Rsa4096,
-}
-
-impl fmt::Display for Algorithm {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        clap::ValueEnum::to_possible_value(self).map_or(Ok(()), |value| f.write_str(value.get_name()))
-    }
 }
 
 /// Any kind of key, with its size in bits.

@@ -1,7 +1,5 @@
 //! Checking a certificate's signature, with every algorithm that Go takes.
 
-use std::sync::OnceLock;
-
 use aws_lc_rs::signature::{self as lc, UnparsedPublicKey, VerificationAlgorithm};
 use x509_parser::oid_registry as ids;
 use x509_parser::prelude::X509Certificate;
@@ -15,8 +13,6 @@ pub struct Signature {
     scheme: Scheme,
     signed: Vec<u8>,
     value: Vec<u8>,
-    /// The key that it has been found to be by. A plan asks that of one leaf many times.
-    signer: OnceLock<PublicKey>,
 }
 
 /// The number is the size of the SHA-2 digest.
@@ -57,7 +53,7 @@ impl Signature {
         let scheme = schemes.into_iter().find(|(id, _)| *id == algorithm.algorithm).and_then(|(_, scheme)| scheme);
         let scheme = scheme.unwrap_or(Scheme::Unknown);
         let (signed, value) = (cert.tbs_certificate.as_ref().to_vec(), cert.signature_value.data.to_vec());
-        Self { scheme, signed, value, signer: OnceLock::new() }
+        Self { scheme, signed, value }
     }
 
     pub fn is_by(&self, key: &PublicKey) -> Result<Certainty, Flaw> {
@@ -83,11 +79,8 @@ impl Signature {
             (Pkcs1(_) | Pss(_), Rsa(1024..)) | (Ecdsa(_), Curve(_)) => return Ok(Certainty::Unchecked),
             _ => return Err(Flaw::UnknownAuthority),
         };
-        if self.signer.get() != Some(key) {
-            let verifier = UnparsedPublicKey::new(verifier, &key.bytes);
-            verifier.verify(&self.signed, &self.value).map_err(|_| Flaw::UnknownAuthority)?;
-            self.signer.get_or_init(|| key.clone());
-        }
+        let verifier = UnparsedPublicKey::new(verifier, &key.bytes);
+        verifier.verify(&self.signed, &self.value).map_err(|_| Flaw::UnknownAuthority)?;
         Ok(Certainty::Checked)
     }
 }

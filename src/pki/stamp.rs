@@ -1,4 +1,4 @@
-//! What marks a certificate as hookcert's. All of it is part of the stored format.
+//! What identifies a certificate as hookcert's. All of it is part of the stored format.
 
 use super::time::Span;
 
@@ -9,8 +9,8 @@ pub const LEAF_PREFIX: &str = "hookcert leaf ";
 /// The API server forgives no clock skew.
 const MAX_BACKDATING: Span = Span(3600);
 
-pub fn backdating(life: Span) -> Span {
-    Span(life.0 / 10).min(MAX_BACKDATING)
+pub fn backdating(lifetime: Span) -> Span {
+    Span(lifetime.0 / 10).min(MAX_BACKDATING)
 }
 
 /// Recovers `backdating` from the whole span of one of our certificates.
@@ -19,6 +19,6 @@ pub fn backdating_of(whole: Span) -> Span {
 }
 
 /// Whether a distinguished name is ours, with a common name that starts so.
-pub fn marks(name: &str, prefix: &str) -> bool {
+pub fn is_on(name: &str, prefix: &str) -> bool {
     name.starts_with(&format!("O={ORGANIZATION}, CN={prefix}"))
 }

@@ -97,8 +97,8 @@ fn new_certificates_are_strict() {
 
 #[test]
 fn the_time_of_issue_is_recovered_for_any_life() {
-    for life in [1, 9, 10, 11, 109, 35_999, 36_000, 36_001, Span::years(100).0] {
-        let ca = Authority::generate(Algorithm::EcdsaP256, Time(2_000_000_000), Span(life)).unwrap();
-        assert_eq!(ca.cert.issued(), Time(2_000_000_000), "{life}");
+    for lifetime in [1, 9, 10, 11, 109, 35_999, 36_000, 36_001, Span::years(100).0] {
+        let ca = Authority::generate(Algorithm::EcdsaP256, Time(2_000_000_000), Span(lifetime)).unwrap();
+        assert_eq!(ca.cert.issued(), Time(2_000_000_000), "{lifetime}");
     }
 }

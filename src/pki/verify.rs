@@ -2,7 +2,7 @@
 //! webpki differs from it in both directions: it takes an expired CA and refuses a pinned leaf.
 
 use super::cert::Cert;
-use super::extensions::{CertSign, Role, SERVER_AUTH};
+use super::extensions::{BasicConstraints, CertSign, SERVER_AUTH};
 use super::flaw::Flaw;
 use super::host::Host;
 use super::signature::Certainty;
@@ -17,7 +17,7 @@ pub struct Chain {
     /// The trusted certificate, which may be the leaf itself.
     pub anchor: Cert,
     /// The first expiry on the path.
-    pub ends: Time,
+    pub expires: Time,
     /// What hookcert had no way to check. The chain counts as good all the same.
     pub unchecked: Option<&'static str>,
 }
@@ -29,10 +29,10 @@ pub fn verify(leaf: &Cert, served: &[Cert], roots: &[Cert], now: Time) -> Result
     }
     check_alone(leaf, now)?;
     if roots.contains(leaf) {
-        return Ok(Chain { anchor: leaf.clone(), ends: leaf.not_after, unchecked: leaf.doubt });
+        return Ok(Chain { anchor: leaf.clone(), expires: leaf.not_after, unchecked: leaf.unchecked_part });
     }
     let mut search = Search { served, roots, now, checks: 0, best: None, flaw: Flaw::UnknownAuthority };
-    search.extend(&[leaf], served.iter().chain([leaf]).find_map(|cert| cert.doubt));
+    search.extend(&[leaf], served.iter().chain([leaf]).find_map(|cert| cert.unchecked_part));
     search.best.ok_or(search.flaw)
 }
 
@@ -59,8 +59,8 @@ impl<'a> Search<'a> {
                 }
                 let longer = [path, &[parent]].concat();
                 match self.link(path, child, parent, is_root) {
-                    Ok(doubt) if is_root => self.offer(&longer, parent, unchecked.or(doubt)),
-                    Ok(doubt) => self.extend(&longer, unchecked.or(doubt)),
+                    Ok(unchecked_part) if is_root => self.offer(&longer, parent, unchecked.or(unchecked_part)),
+                    Ok(unchecked_part) => self.extend(&longer, unchecked.or(unchecked_part)),
                     Err(Flaw::UnknownAuthority) => {}
                     Err(flaw) => self.flaw = flaw,
                 }
@@ -77,7 +77,7 @@ impl<'a> Search<'a> {
 
         let limits = parent.extensions.constraints.as_ref();
         let mut other_names = path.iter().flat_map(|cert| &cert.extensions.other_names);
-        let doubts = [
+        let unchecked_parts = [
             (certainty == Certainty::Unchecked, "a signature with this key size and digest"),
             (
                 limits.is_some_and(|limits| other_names.any(|name| limits.limits_email_or_uri || !name.is_plain())),
@@ -89,13 +89,13 @@ impl<'a> Search<'a> {
             ),
             (child.extensions.limits_policies, "policy constraints"),
         ];
-        Ok(doubts.into_iter().find(|(arises, _)| *arises).map(|(_, what)| what).or(parent.doubt))
+        Ok(unchecked_parts.into_iter().find(|(arises, _)| *arises).map(|(_, what)| what).or(parent.unchecked_part))
     }
 
     fn offer(&mut self, path: &[&Cert], anchor: &Cert, unchecked: Option<&'static str>) {
-        let ends = path.iter().map(|cert| cert.not_after).fold(anchor.not_after, Time::min);
-        let rank = |chain: &Chain| (chain.unchecked.is_none(), chain.ends);
-        let chain = Chain { anchor: anchor.clone(), ends, unchecked };
+        let expires = path.iter().map(|cert| cert.not_after).fold(anchor.not_after, Time::min);
+        let rank = |chain: &Chain| (chain.unchecked.is_none(), chain.expires);
+        let chain = Chain { anchor: anchor.clone(), expires, unchecked };
         if self.best.as_ref().is_none_or(|best| rank(&chain) > rank(best)) {
             self.best = Some(chain);
         }
@@ -136,7 +136,7 @@ fn check_alone(cert: &Cert, now: Time) -> Result<(), Flaw> {
 pub(super) fn check_issuer(ca: &Cert, depth: usize, is_root: bool, names: &[Host], now: Time) -> Result<(), Flaw> {
     let limits = &ca.extensions;
     // A version 1 certificate has no basic constraints, and passes as a root only.
-    let is_ca = limits.role == Role::Ca || is_root && !ca.is_v3;
+    let is_ca = limits.basic_constraints == BasicConstraints::Ca || is_root && !ca.is_v3;
     let result = if ca.defect.is_none() && (!is_ca || limits.cert_sign == CertSign::Forbidden) {
         Err(Flaw::NotACa)
     } else if limits.max_path.is_some_and(|max| depth as i64 > max) {

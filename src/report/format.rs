@@ -1,6 +1,5 @@
 //! What every report shares, in either form.
 
-use std::collections::HashSet;
 use std::io::Write;
 
 use serde_json::{Value, json};
@@ -10,30 +9,12 @@ use crate::pki::{Cert, Time};
 use crate::text::{is_unprintable, plain};
 
 /// The value of `--output`.
-#[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, strum::EnumString, strum::VariantNames)]
+#[strum(serialize_all = "lowercase")]
 pub enum Format {
     #[default]
     Text,
     Json,
-}
-
-/// Texts and their codes, in step.
-#[derive(Default)]
-pub struct Warnings {
-    pub texts: Vec<String>,
-    pub codes: Vec<&'static str>,
-    known: HashSet<String>,
-}
-
-impl Warnings {
-    /// Logs and keeps each warning once, however many passes repeat it.
-    pub fn add(&mut self, code: &'static str, text: String) {
-        if self.known.insert(text.clone()) {
-            tracing::warn!("{}", plain(&text));
-            self.texts.push(text);
-            self.codes.push(code);
-        }
-    }
 }
 
 /// Aligned columns, with text from the cluster made harmless.
@@ -52,14 +33,14 @@ pub fn json_text(json: &Value) -> String {
     format!("{json:#}\n").chars().map(escape).collect()
 }
 
-/// `ends` is the first expiry in its chain, where that is known.
-pub fn certificate(cert: &Cert, ends: Option<Time>, now: Time) -> Value {
-    let ends = ends.unwrap_or(cert.not_after);
+/// `expires` is the first expiry in its chain, where that is known.
+pub fn certificate(cert: &Cert, expires: Option<Time>, now: Time) -> Value {
+    let expires = expires.unwrap_or(cert.not_after);
     json!({
         "subject": cert.subject,
         "sha256": cert.fingerprint(),
         "names": cert.extensions.names.iter().map(ToString::to_string).collect::<Value>(),
-        "expires": ends.to_string(),
-        "secondsLeft": (ends - now).0,
+        "expires": expires.to_string(),
+        "secondsLeft": (expires - now).0,
     })
 }

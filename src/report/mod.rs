@@ -1,22 +1,11 @@
-//! What a run found and did, as text and as JSON.
+//! What the reports of all commands share: the reasons, the warning codes and the two formats.
 
-mod change;
+mod finding;
 mod format;
-mod json;
-mod run;
-mod scan;
-mod table;
+#[cfg(test)]
+mod reference;
+mod warning;
 
-pub use change::{Change, ChangeKind};
-pub use format::Format;
-pub use run::Report;
-pub use scan::{Health, ScanReport, ScanWarning, Verdict};
-
-impl Report {
-    pub fn render(&self, format: Format) -> String {
-        match format {
-            Format::Text => table::render(self),
-            Format::Json => json::render(self),
-        }
-    }
-}
+pub use finding::{Finding, Reason};
+pub use format::{Format, certificate, columns, json_text};
+pub use warning::{Warning, WarningCode, Warnings};

@@ -3,7 +3,7 @@
 //! So that Kustomize can rename and move things, each object's name is an argument of its own,
 //! and the Secret's own namespace is never spelled out.
 
-use super::wish::{CaSource, Spec};
+use super::desired::{CaSource, Spec};
 use crate::objects::{Kind, Namespaced};
 use crate::text::list;
 

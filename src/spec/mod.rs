@@ -1,9 +1,11 @@
 //! What the user wants, validated.
 
 mod arguments;
+mod desired;
 pub mod names;
 mod policy;
-mod wish;
+mod template;
 
+pub use desired::{CaSource, DEFAULT_TIMEOUT, DEFAULT_VALIDITY, KeyNames, Selector, Spec, TRACKING_LABELS};
 pub use policy::{OtherManagers, OtherServersSecret, Policy, Rotation, WithoutLeaf};
-pub use wish::{CaSource, DEFAULT_TIMEOUT, DEFAULT_VALIDITY, KeyNames, Selector, Spec, TRACKING_LABELS};
+pub use template::{CaChoice, SpecTemplate, validate_hold};

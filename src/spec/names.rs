@@ -68,6 +68,11 @@ impl Reference {
         Self::parse(text, object)
     }
 
+    /// A name with no namespace fits any.
+    pub fn means(&self, id: &Namespaced) -> bool {
+        self.resolve(&id.namespace) == *id
+    }
+
     pub fn resolve(&self, default_namespace: &str) -> Namespaced {
         Namespaced::new(self.namespace.as_deref().unwrap_or(default_namespace), &self.name)
     }

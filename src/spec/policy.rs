@@ -24,7 +24,7 @@ pub enum Rotation {
     Revoke,
 }
 
-/// What to do about the marks of another injector or issuer.
+/// What to do about the annotations of another injector or issuer.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum OtherManagers {
     #[default]

@@ -85,7 +85,14 @@ fn the_deadline_gives_the_last_error() {
     let expired = |_: &Seen, _: &[_]| Fault::Refusal(410, "the continue parameter is too old");
     for command in ["ensure", "check --wait"] {
         let run = app.start_line(&format!("{command} --secret tls --selector a=b --timeout 3s"), expired).finish();
-        assert!(run.exits(1).stderr.lines().last().unwrap().contains("410 Gone: the continue parameter is too old"));
+        assert!(
+            run.exits(1)
+                .stderr
+                .lines()
+                .rfind(|line| line.starts_with("ERROR"))
+                .unwrap()
+                .contains("410 Gone: the continue parameter is too old")
+        );
     }
 }
 

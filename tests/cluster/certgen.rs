@@ -1,4 +1,4 @@
-//! The drop-in for kube-webhook-certgen, under the rights that charts really grant it.
+//! The drop-in for kube-webhook-certgen, under the permissions that charts really grant it.
 
 use harness::certs::{DAY, Draft, Issued, ORGANIZATION, SERVER_AUTH, name};
 use harness::objects::{self, rule};
@@ -169,7 +169,7 @@ fn the_originals_secret_is_left_as_it_is_and_ensure_adopts_it() {
 }
 
 #[test]
-fn a_broken_secret_is_repaired_or_the_missing_right_is_named() {
+fn a_broken_secret_is_repaired_or_the_missing_permission_is_named() {
     let breaks: [(fn(&App), _); 4] = [
         (|app| drop(put_original(app, |it| it.life = (-2 * DAY, -DAY))), "expired"),
         (|app| drop(put_original(app, |it| it.names = vec!["webhook".into()])), "lacks the name"),
@@ -282,7 +282,7 @@ fn flags_follow_gos_rules() {
         assert_eq!(patched(&format!("--patch-mode patch --log-level panic --patch-mutating={value}")), ["PATCH"]);
     }
     assert_eq!(patched("--patch-mutating false --kubeconfig=").len(), 2);
-    offline("version").succeeds().says(env!("CARGO_PKG_VERSION"));
+    offline("version").succeeds().prints(env!("CARGO_PKG_VERSION"));
 }
 
 #[test]

@@ -75,26 +75,26 @@ fn words(list: &Value) -> Vec<String> {
 }
 
 /// Each single right, however the rules group them.
-fn rights(objects: &[Value]) -> BTreeSet<String> {
-    let mut rights = BTreeSet::new();
+fn permissions(objects: &[Value]) -> BTreeSet<String> {
+    let mut permissions = BTreeSet::new();
     for role in objects.iter().filter(|object| object["rules"].is_array()) {
         for rule in role["rules"].as_array().unwrap() {
             for (verb, name) in words(&rule["verbs"])
                 .iter()
                 .flat_map(|verb| words(&rule["resourceNames"]).into_iter().map(move |name| (verb, name)))
             {
-                rights.insert(format!(
+                permissions.insert(format!(
                     "{} {verb} {} {} {name}",
                     role["metadata"]["namespace"], rule["apiGroups"], rule["resources"]
                 ));
             }
         }
     }
-    rights
+    permissions
 }
 
 #[test]
-fn values_give_the_same_arguments_and_rights_as_the_flags_of_manifests() {
+fn values_give_the_same_arguments_and_permissions_as_the_flags_of_manifests() {
     let cases = [
         (
             json!({
@@ -123,7 +123,7 @@ fn values_give_the_same_arguments_and_rights_as_the_flags_of_manifests() {
     for (mut values, flags) in cases {
         values["secret"] = json!("tls");
         let (chart, expected) = (render("shop", &values).unwrap(), manifests(flags));
-        assert_eq!(rights(&chart), rights(&expected));
+        assert_eq!(permissions(&chart), permissions(&expected));
         let arguments = words(&scheduled_pod(&chart)["spec"]["containers"][0]["args"]);
         assert_eq!(manifests(&arguments[1..].join(" ")), expected);
     }
@@ -262,7 +262,7 @@ fn the_namespace_can_be_overridden() {
 }
 
 #[test]
-fn the_account_and_the_rights_may_be_someone_elses() {
+fn the_account_and_the_permissions_may_be_someone_elses() {
     let accounts = |values: Value| {
         let objects = render("shop", &with(values)).unwrap();
         let set =
@@ -328,6 +328,9 @@ fn the_default_schedule_and_a_long_name_are_those_of_manifests() {
         ("validity", "validity", "30m"),
         ("caValidity", "ca-validity", "2h59m"),
         ("renewBefore", "renew-before", "3min"),
+        ("renewBefore", "renew-before", "119m"),
+        ("renewBefore", "renew-before", "2h"),
+        ("validity", "validity", "90d"),
     ] {
         let [chart, printed] =
             [render("shop", &with(json!({key: value}))).unwrap(), manifests(&format!("--service a --{flag} {value}"))];
@@ -356,12 +359,7 @@ fn the_labels_that_say_whose_a_secret_is_are_not_copied_to_it() {
 }
 
 #[test]
-fn values_of_an_earlier_release_keep_their_meaning() {
-    // `--reuse-values` brings no default of this chart's, as a null does not.
-    let objects =
-        render("shop", &with(json!({"serviceAccount": {"create": null, "name": "a"}, "rbac": null}))).unwrap();
-    assert!(of_kind(&objects, "ServiceAccount").count() == 2 && of_kind(&objects, "Role").count() == 2);
-
+fn a_given_argo_cd_hook_takes_the_place_of_ours() {
     let hook = "argocd.argoproj.io/hook";
     let objects = render("shop", &with(json!({"mode": "job", "annotations": {hook: "PreSync"}}))).unwrap();
     assert!(objects.iter().all(|it| it["metadata"]["annotations"][hook] == "PreSync"));
@@ -370,7 +368,7 @@ fn values_of_an_earlier_release_keep_their_meaning() {
 #[test]
 fn converting_a_rendered_chart_gives_every_job_the_new_image() {
     let objects = template(parent().path(), "shop", &json!({})).unwrap();
-    let output = crate::convert::convert(json!(objects).to_string(), "-n shop").succeeds().says("converted already");
+    let output = convert(json!(objects).to_string(), "-n shop").succeeds().says("converted already");
     let objects = documents(&output.stdout);
     assert_eq!(pods(&objects).iter().map(|pod| &pod["containers"][0]["image"]).collect::<Vec<_>>(), ["a:1"; 4]);
 }

@@ -14,10 +14,10 @@ fn secrets(app: &App) -> Vec<String> {
 #[test]
 fn both_secrets_go_and_absence_is_success() {
     let app = installed();
-    app.run("cleanup --dry-run").is_quiet().says("would delete");
+    app.run("cleanup --dry-run").is_quiet().prints("would delete");
     assert_eq!(app.run("cleanup").succeeds().written(), ["secrets/tls", "secrets/tls-ca"]);
     assert_eq!((secrets(&app).len(), events(&app).len()), (0, 2));
-    app.run("cleanup").is_quiet().says("not found");
+    app.run("cleanup").is_quiet().prints("not found");
     app.run_line("cleanup --secret tls -n nowhere --crd gone.example").is_quiet();
 }
 
@@ -27,7 +27,7 @@ fn an_adopted_secret_and_an_issuer_stay() {
     put_foreign(&app, &Draft::ca("theirs").self_signed(), Draft::leaf(&app.host()));
     app.run("rotate").succeeds();
     app.run("cleanup --inject-only").succeeds();
-    app.run("cleanup --issuer-secret tls-ca").is_quiet().says("not made by hookcert");
+    app.run("cleanup --issuer-secret tls-ca").is_quiet().prints("not made by hookcert");
     assert_eq!(secrets(&app), ["tls", "tls-ca"]);
     app.run("cleanup").succeeds();
     assert_eq!(secrets(&app), ["tls"]);

@@ -14,11 +14,11 @@ fn one_run_makes_admission_conversion_and_aggregation_work() {
     let stranger = Draft::leaf(&app.host()).self_signed().pair();
     app.assert_refuses(&stranger);
 
-    app.run("ensure").succeeds().writes(6).says("6 changes");
+    app.run("ensure").succeeds().writes(6).prints("6 changes");
     app.assert_admits(&app.stored());
     assert_eq!(eventually("a conversion", || app.conversion())["kind"], "Cart");
     assert_eq!(eventually("an aggregated call", || app.aggregation())["kind"], "APIResourceList");
-    app.run("ensure").is_quiet().says("0 changes");
+    app.run("ensure").is_quiet().prints("0 changes");
     app.run("check").is_quiet();
 
     // All three really check the certificate.
@@ -65,7 +65,7 @@ fn a_lost_bundle_costs_one_write_a_target_and_no_key() {
         assert_eq!(app.stored(), leaf);
         app.assert_admits(&leaf);
     }
-    app.run("check").is_quiet().says("also trusts \"CN=stale\"");
+    app.run("check").is_quiet().prints("also trusts \"CN=stale\"");
 }
 
 #[test]
@@ -88,7 +88,7 @@ fn a_broken_leaf_costs_one_write_under_the_same_ca() {
     ];
     for (pair, reason) in cases {
         put_pair(&app, "tls", &pair);
-        app.run("check").exits(3).writes(0).says("would reissue");
+        app.run("check").exits(3).writes(0).prints("would reissue");
         let run = app.run("ensure -o json").succeeds();
         assert_eq!(run.written(), ["secrets/tls"], "{reason}");
         assert_eq!(run.json()["objects"][0]["reason"], reason);
@@ -117,14 +117,14 @@ fn an_existing_secret_keeps_its_type_metadata_and_other_keys() {
 #[test]
 fn a_dry_run_names_every_write_and_makes_none() {
     let app = applied();
-    app.run("ensure --dry-run").is_quiet().says("would create").says("would repair").says("4 changes needed");
+    app.run("ensure --dry-run").is_quiet().prints("would create").prints("would repair").prints("4 changes needed");
     let plan = app.run("check -o json").exits(3).writes(0).json();
     assert_eq!((&plan["status"], &plan["changes"]), (&json!("pending"), &json!(4)));
     assert_eq!(plan["objects"][0]["certificate"], Value::Null);
 
     let done = app.run("ensure -o json").writes(4).json();
     assert_eq!((&done["status"], &done["changes"]), (&json!("changed"), &json!(4)));
-    app.run("rotate --ca --dry-run").is_quiet().says("4 changes needed");
+    app.run("rotate --ca --dry-run").is_quiet().prints("4 changes needed");
 }
 
 #[test]
@@ -154,7 +154,7 @@ fn a_leaf_never_outlives_its_ca_and_is_not_renewed_in_vain() {
     let app = applied();
     let report = app.run("ensure --ca-validity 30d -o json").succeeds().json();
     assert_eq!(report["objects"][0]["certificate"]["expires"], report["objects"][1]["certificate"]["expires"]);
-    app.run("ensure --renew-before 60d").is_quiet().says("would end no later");
+    app.run("ensure --renew-before 60d").is_quiet().says("would expire no later");
 }
 
 #[test]

@@ -38,7 +38,7 @@ fn a_write_whose_answer_is_lost_is_not_made_twice() {
         let is_first = !earlier.iter().any(|seen| seen.method == request.method && seen.path == request.path);
         if request.method != "GET" && is_first { Fault::DropAnswer } else { Fault::None }
     };
-    let run = app.start("rotate --ca", lose).finish().succeeds().says("4 changes");
+    let run = app.start("rotate --ca", lose).finish().succeeds().prints("4 changes");
     assert_eq!(run.requests.iter().filter(|seen| seen.is_write() && seen.status == Some(200)).count(), 4);
     assert_eq!(events(&app).len(), 2, "{run}");
 }

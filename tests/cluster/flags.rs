@@ -65,7 +65,7 @@ fn inject_only_takes_a_secret_that_holds_only_a_ca() {
     for key in ["ca.crt", "tls.crt"] {
         let ca = Draft::ca("theirs").self_signed();
         put_secret(&app, "tls", "Opaque", &[(key, &ca.pem())]);
-        app.run("ensure --inject-only -o json").succeeds().writes(2).warns("NoLeaf", "could verify no leaf");
+        app.run("ensure --inject-only -o json").succeeds().writes(2).warns("NoLeaf", "could verify no certificate");
         app.assert_admits(&Draft::leaf(&app.host()).signed_by(&ca).pair());
         app.run("check --inject-only").is_quiet();
     }

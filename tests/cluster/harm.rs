@@ -53,7 +53,7 @@ fn a_certificate_that_serves_nobody_is_reissued() {
         app.assert_admits(&app.stored());
     }
     put_leaf(&app, gone());
-    usual_rights(&mut app);
+    usual_permissions(&mut app);
     app.run("ensure -o json").succeeds().warns("HiddenService", "nowhere/gone");
     app.assert_admits(&app.stored());
 }

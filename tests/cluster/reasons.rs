@@ -88,5 +88,9 @@ fn every_listed_reason_is_one_that_a_run_gives() {
         &[objects::webhook("a", "nowhere", &url)],
     ));
     gives("SystemRoots", "check --host localhost --skip-missing");
-    assert_eq!(seen, documented("### Reasons", 2));
+    // The tests of `scan` provoke its own.
+    let rows =
+        column("docs/reference.md", "### Reasons", 1).into_iter().zip(column("docs/reference.md", "### Reasons", 2));
+    let listed = rows.skip(2).filter(|(_, meaning)| !meaning.starts_with("From `scan`"));
+    assert_eq!(seen, listed.map(|(code, _)| code.replace('`', "")).collect());
 }

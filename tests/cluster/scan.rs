@@ -111,8 +111,8 @@ fn the_report_says_what_is_blocked_and_how_to_repair_it() {
         let run = app
             .run_line(&format!("scan {wanted}"))
             .exits(3)
-            .says(&fix)
-            .says("it blocks configmaps (failurePolicy Fail)");
+            .prints(&fix)
+            .prints("it blocks configmaps (failurePolicy Fail)");
         assert_eq!(run.stdout.lines().count(), 5, "{run}");
     }
     app.run_line("scan no.such.example").exits(1).says("no webhook, target or Service is named no.such.example");

@@ -1,4 +1,4 @@
-//! `scan` with too few rights, a failing API server, hostile names and a terminal.
+//! `scan` with too few permissions, a failing API server, hostile names and a terminal.
 
 use std::process::Command;
 
@@ -11,7 +11,7 @@ use crate::scan::{verdict, with_pod};
 use crate::support::*;
 
 #[test]
-fn with_too_few_rights_it_says_what_it_can_and_which_rule_is_missing() {
+fn with_too_few_permissions_it_says_what_it_can_and_which_rule_is_missing() {
     let mut app = with_pod();
     app.run("ensure").succeeds();
     app.restrict("nobody", &[], &[]);
@@ -62,8 +62,12 @@ fn names_from_the_cluster_stay_text() {
     app.kube.delete(&format!("/api/v1/namespaces/{}/pods/webhook", app.name));
     app.kube.delete(&format!("/api/v1/namespaces/{}/serviceaccounts/default", app.name));
     crate::scan::add_pod(&app, &["tls"], |pod| pod["volumes"][0]["secret"]["secretName"] = json!("tls; reboot"));
-    let text =
-        app.run_line(&format!("scan -n {}", app.name)).exits(3).says("--secret 'tls; reboot'").says("forged").stdout;
+    let text = app
+        .run_line(&format!("scan -n {}", app.name))
+        .exits(3)
+        .prints("--secret 'tls; reboot'")
+        .prints("forged")
+        .stdout;
     assert!(!text.contains('\u{1b}') && !text.contains("\nforged"), "{text:?}");
 }
 

@@ -44,11 +44,11 @@ fn a_probe_tells_a_current_a_stale_and_a_rejected_leaf_apart() {
 #[test]
 fn a_server_out_of_reach_is_its_own_answer_and_causes_no_reissue() {
     let app = applied();
-    app.run("ensure --probe").succeeds().writes(4).says("could not reach it");
+    app.run("ensure --probe").succeeds().writes(4).prints("could not reach it");
     app.run("ensure --probe").is_quiet();
     assert_eq!(probed(&app, 0)["reason"], "Unreachable");
     app.kube.delete(&format!("/api/v1/namespaces/{}/services/webhook", app.name));
-    app.run("ensure --probe").is_quiet().says("the Service does not exist");
+    app.run("ensure --probe").is_quiet().prints("the Service does not exist");
 }
 
 #[test]
@@ -118,7 +118,7 @@ fn a_run_killed_between_the_leaf_and_the_roll_is_finished_by_the_next_ones() {
         until("the roll to be tried", || run.requests().iter().any(|seen| seen.method == "PATCH"));
         drop(run);
         assert!(app.stored() != before && rolls(&app, &path) == round - 1);
-        app.run(&format!("check {flag}")).exits(3).says("would restart");
+        app.run(&format!("check {flag}")).exits(3).prints("would restart");
 
         let runs = [(); 4].map(|()| app.start(&format!("ensure {flag}"), |_, _| Fault::None));
         runs.into_iter().for_each(|run| drop(run.finish().succeeds()));
@@ -137,7 +137,7 @@ fn the_gate_opens_once_every_entry_trusts_a_good_leaf() {
     gate.wait_for_log("Run `hookcert ensure`");
     assert!(!gate.has_ended());
     app.run("ensure").succeeds();
-    let output = gate.finish().is_quiet().says("left)");
+    let output = gate.finish().is_quiet().prints("left)");
     assert!(output.requests.iter().all(|seen| !seen.path.ends_with("tls-ca")));
     app.run_line("check --wait --secret tls --selector no=such --timeout 5s")
         .exits(3)
@@ -152,14 +152,4 @@ fn check_gives_the_time_left_of_each_certificate() {
     let report = app.run("check -o json").json();
     let days = |index: usize| (report["objects"][index]["certificate"]["secondsLeft"].as_i64().unwrap() - 1) / DAY;
     assert_eq!([days(0), days(1)], [9, 99]);
-}
-
-#[test]
-fn completions_know_the_flags() {
-    for shell in ["bash", "zsh", "fish"] {
-        offline(&format!("completion {shell}")).succeeds().says("issuer-secret");
-    }
-    let script = offline("completion bash").stdout
-        + "COMP_WORDS=(hookcert rotate --rev) COMP_CWORD=2; _hookcert hookcert --rev rotate; echo $COMPREPLY";
-    assert_eq!(harness::tools::run(std::process::Command::new("bash").arg(file_with(script).path())), "--revoke\n");
 }

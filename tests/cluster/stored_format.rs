@@ -32,7 +32,7 @@ fn format_1_opens_at_rest_and_in_the_middle_of_a_rotation() {
     for (state, writes) in [("new CA stored", 3), ("new CA trusted", 2)] {
         restore(&app, &states[state], &deployment);
         let ca = ca_of(&app);
-        app.run(ensure).succeeds().writes(writes).says("leaf from an earlier CA");
+        app.run(ensure).succeeds().writes(writes).says("certificate from an earlier CA");
         assert_eq!((ca_of(&app), certificates_in(&recorded(&app))), (ca, 2));
         [old.clone(), app.stored()].iter().for_each(|leaf| app.assert_admits(leaf));
     }

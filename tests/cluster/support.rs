@@ -1,23 +1,12 @@
 //! Short ways to set the scene.
 
-use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use harness::certs::{COMMON_NAME, DAY, Draft, Issued, ORGANIZATION, name};
-use harness::{App, ControlPlane, Output, Pair, Running, objects};
+use harness::{App, ControlPlane, Pair, objects};
 use serde_json::{Value, json};
 
-pub const TLS: &str = "kubernetes.io/tls";
-/// What `Cg==` decodes to.
-pub const PLACEHOLDER: &str = "\n";
-
-/// The program in `HOOKCERT_PROGRAM`, else the one that cargo has just built.
-pub fn hookcert() -> &'static Path {
-    static PROGRAM: LazyLock<PathBuf> =
-        LazyLock::new(|| std::env::var_os("HOOKCERT_PROGRAM").unwrap_or(env!("CARGO_BIN_EXE_hookcert").into()).into());
-    &PROGRAM
-}
+pub use crate::common::*;
 
 /// A namespace, a Service and a server, with no target yet.
 pub fn bare() -> App {
@@ -39,11 +28,6 @@ pub fn installed() -> App {
     app.run("ensure").succeeds();
     app.reload();
     app
-}
-
-/// With no cluster and no kubeconfig.
-pub fn offline(line: &str) -> Output {
-    Running::start(hookcert(), line, None, None, |_| {}).finish()
 }
 
 /// Creates the Secret, in place of any of that name.
@@ -104,12 +88,6 @@ pub fn guard_secrets(app: &App) {
     app.add(&configuration);
 }
 
-pub fn file_with(content: impl AsRef<[u8]>) -> tempfile::NamedTempFile {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, content).unwrap();
-    file
-}
-
 /// A Deployment, StatefulSet or DaemonSet named `webhook`. Returns its path.
 pub fn workload(app: &App, kind: &str) -> String {
     let labels = json!({"app": "webhook"});
@@ -118,14 +96,8 @@ pub fn workload(app: &App, kind: &str) -> String {
     app.kube.create(&objects::object("apps/v1", kind, Some(&app.name), "webhook", spec))
 }
 
-pub fn documents(yaml: &str) -> Vec<Value> {
-    serde_saphyr::from_multiple(yaml).unwrap()
-}
-
-pub const ADMISSION: &str = "admissionregistration.k8s.io";
-
-/// The rights that `manifests` grants for the two configurations.
-pub fn usual_rights(app: &mut App) {
+/// The permissions that `manifests` grants for the two configurations.
+pub fn usual_permissions(app: &mut App) {
     let targets = ["mutatingwebhookconfigurations", "validatingwebhookconfigurations"];
     let secrets = objects::rule("", &["secrets"], &["get", "create", "update"]);
     app.restrict("usual", &[secrets], &[objects::rule(ADMISSION, &targets, &["get", "patch"])]);
@@ -150,18 +122,6 @@ pub fn kubectl(app: &App, line: &str, input: &str) -> String {
     let mut kubectl = std::process::Command::new(harness::tools::program("kubectl"));
     kubectl.env_clear().env("KUBECONFIG", kubeconfig.path()).env("HOME", cache.path());
     harness::tools::run(kubectl.args(line.split_whitespace()).stdin(input.reopen().unwrap()))
-}
-
-pub fn read(path: &str) -> String {
-    std::fs::read_to_string(harness::tools::repository().join(path)).unwrap()
-}
-
-/// The arguments of the first container of a Job or a CronJob.
-pub fn arguments_of(job: &Value) -> String {
-    let job = job["spec"].get("jobTemplate").unwrap_or(job);
-    serde_json::from_value::<Vec<String>>(job["spec"]["template"]["spec"]["containers"][0]["args"].clone())
-        .unwrap()
-        .join(" ")
 }
 
 /// The text between the bars of one column, in each row of the tables under this heading.

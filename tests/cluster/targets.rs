@@ -57,7 +57,7 @@ fn a_url_entry_is_served_by_name_or_address() {
         app.add(&objects::configuration("Validating", &app.name, &[objects::webhook("first", &app.name, &url)]));
         app.run("ensure").succeeds();
         app.assert_admits(&app.stored());
-        app.run(&format!("check --probe --host {host}")).is_quiet().says(&format!("Endpoint {host}:"));
+        app.run(&format!("check --probe --host {host}")).is_quiet().prints(&format!("Endpoint {host}:"));
     }
 }
 
@@ -65,10 +65,10 @@ fn a_url_entry_is_served_by_name_or_address() {
 fn an_absent_target_is_waited_for_with_the_secret_written_first() {
     let app = bare();
     let flags = format!("--secret tls --service webhook --validating {}", app.name);
-    app.run_line(&format!("ensure {flags} --skip-missing --dry-run")).is_quiet().says("skipped");
+    app.run_line(&format!("ensure {flags} --skip-missing --dry-run")).is_quiet().prints("skipped");
     app.run_line(&format!("ensure {flags} --timeout 3s")).exits(1).says("timed out").says("--skip-missing");
     app.run_line(&format!("ensure {flags} --skip-missing")).is_quiet();
-    app.run_line(&format!("check {flags}")).exits(3).says("waiting");
+    app.run_line(&format!("check {flags}")).exits(3).prints("waiting");
 
     let leaf = app.stored();
     let mut run = app.start_line(&format!("ensure {flags}"), |_, _| Fault::None);
@@ -144,7 +144,7 @@ fn a_bundle_of_hundreds_keeps_them_all() {
     let app = installed();
     let crowd: String = (0..600).map(|_| Draft::ca("one subject").self_signed().pem()).collect();
     app.set_bundles(&crowd);
-    app.run("ensure").succeeds().writes(2).says("and 592 more");
+    app.run("ensure").succeeds().writes(2).prints("and 592 more");
     assert!(app.bundles().iter().all(|bundle| bundle.contains(&crowd)));
     app.assert_admits(&app.stored());
 }
@@ -167,7 +167,7 @@ fn a_selector_pages_through_its_kinds_and_passes_over_other_servers() {
 
     let line = format!("ensure --secret tls --service webhook --selector of={}", app.name);
     let run =
-        app.run_line(&format!("{line} --kinds validating")).succeeds().writes(32).says("points at elsewhere.example");
+        app.run_line(&format!("{line} --kinds validating")).succeeds().writes(32).prints("points at elsewhere.example");
     assert!(run.requests.iter().any(|seen| seen.path.contains("continue=ey")), "no second page");
     assert!(!run.requests.iter().any(|seen| seen.path.contains("mutating")));
     let bundle = |path: &String| decode(&app.kube.get(path)["webhooks"][0]["clientConfig"]["caBundle"]);
@@ -196,7 +196,7 @@ fn a_page_of_large_objects_is_asked_for_again_in_smaller_pieces() {
     app.run_line(&line).succeeds();
     let rerun = app.run_line(&format!("{line} -o json")).is_quiet();
     assert_eq!(rerun.json()["objects"].as_array().unwrap().len(), 20);
-    assert!(rerun.requests.iter().any(|seen| seen.path.contains("limit=4&")), "{:?}", rerun.requests);
+    assert!(rerun.requests.iter().any(|seen| seen.path.split('&').any(|it| it == "limit=4")), "{:?}", rerun.requests);
     paths.iter().for_each(|path| app.kube.delete(path));
 }
 

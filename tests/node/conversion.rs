@@ -11,14 +11,15 @@ fn app_with_bundle(site: &Site, bundle: &str) -> String {
     site.read("examples/bundle/app.yaml").replace("    clientConfig:\n", &line)
 }
 
-/// An account with a certificate Job's rights, and a Job for each of these containers.
+/// An account with a certificate Job's permissions, and a Job for each of these containers.
 fn old_jobs(site: &Site, containers: &[serde_json::Value]) -> String {
     let fixture = site.read("tests/fixtures/convert/certgen.yaml").replace("old-shop", &format!("old-{}", site.name));
     let is_right = |document: &&str| {
         document.contains("rbac.authorization") || document.starts_with("apiVersion: v1\nkind: ServiceAccount")
     };
-    let rights: String = fixture.split("---\n").filter(is_right).map(|document| format!("---\n{document}")).collect();
-    containers.iter().cloned().fold(rights, |yaml, mut container| {
+    let permissions: String =
+        fixture.split("---\n").filter(is_right).map(|document| format!("---\n{document}")).collect();
+    containers.iter().cloned().fold(permissions, |yaml, mut container| {
         container["resources"] = json!({"limits": {"cpu": "100m", "memory": "32Mi"}});
         container["securityContext"] = json!({"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}});
         let pod = json!({

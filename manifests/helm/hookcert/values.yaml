@@ -15,7 +15,7 @@ validating: []
 crds: []
 # -- APIServices
 apiServices: []
-# -- Targets by label, as for `--selector`. It grants the right to patch every object of `kinds`
+# -- Targets by label, as for `--selector`. It grants the permission to patch every object of `kinds`
 selector: ""
 # -- The kinds that `selector` looks at: mutating, validating, crd, api-service. Empty means all four
 kinds: []
@@ -101,7 +101,7 @@ serviceAccount:
   # -- For the accounts that the chart creates
   annotations: {}
 rbac:
-  # -- With false, someone else grants the rights
+  # -- With false, someone else grants the permissions
   create: true
 # -- With false, the pods mount a projected token instead
 automountServiceAccountToken: true

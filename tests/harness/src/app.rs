@@ -185,10 +185,19 @@ impl App {
             let redirect = json!({"op": "add", "path": format!("/webhooks/0/clientConfig/{field}"), "value": value});
             self.kube.patch(&target.path, json!([rename, redirect]));
         }
+        let mut tries = 0;
         eventually("the API server to load the configurations", || match self.request() {
             Ok(warnings) if warnings.matches(&mark).count() == configurations.len() => Ok(Ok(())),
             Err(error) if error.contains(&mark) => Ok(Err(error)),
-            stale => Err(format!("{stale:?}")),
+            stale => {
+                // Under load the API server can cache a configuration as it changes, until the next change.
+                let touch = json!({"metadata": {"labels": {"touched": self.barriers.fetch_add(1, Ordering::SeqCst).to_string()}}});
+                tries += 1;
+                if tries % 40 == 0 {
+                    configurations.iter().for_each(|target| self.kube.patch(&target.path, touch.clone()));
+                }
+                Err(format!("{stale:?}"))
+            }
         })
     }
 
@@ -235,7 +244,7 @@ impl App {
         }
     }
 
-    /// From now on hookcert runs as a new ServiceAccount with these rights alone.
+    /// From now on hookcert runs as a new ServiceAccount with these permissions alone.
     pub fn restrict(&mut self, account: &str, role: &[Value], cluster_role: &[Value]) {
         self.kube.create(&object("v1", "ServiceAccount", Some(&self.name), account, json!({})));
         self.bind(account, account, role, cluster_role);

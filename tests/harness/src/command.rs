@@ -102,9 +102,17 @@ impl Output {
         self.exits(0)
     }
 
+    /// On stderr.
     #[track_caller]
     pub fn says(self, text: &str) -> Self {
-        assert!(self.text().contains(text), "expected {text:?} in:\n{self}");
+        assert!(self.stderr.contains(text), "expected {text:?} on stderr:\n{self}");
+        self
+    }
+
+    /// On stdout.
+    #[track_caller]
+    pub fn prints(self, text: &str) -> Self {
+        assert!(self.stdout.contains(text), "expected {text:?} on stdout:\n{self}");
         self
     }
 

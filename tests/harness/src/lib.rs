@@ -4,6 +4,7 @@
 mod app;
 pub mod certs;
 mod command;
+pub mod docs;
 mod http;
 pub mod keys;
 mod kube;

@@ -72,8 +72,12 @@ impl Relay {
 /// One request. `None` ends the connection.
 fn relay(mut tcp: &TcpStream, kube: &Kube, policy: &Policy, log: &Mutex<Vec<Seen>>) -> Option<()> {
     let request = http::read(&mut BufReader::new(tcp))?;
-    let mut seen =
-        Seen { method: request.method.clone(), path: request.path.clone(), status: None, arrived: Instant::now() };
+    let mut seen = Seen {
+        method: request.method.clone(),
+        path: request.path.trim_end_matches('?').into(),
+        status: None,
+        arrived: Instant::now(),
+    };
     let earlier = log.lock().unwrap().clone();
     let fault = policy(&seen, &earlier);
 

@@ -13,12 +13,6 @@ Every key but "chart" overrides the value of that name.
   {{- if not (hasKey $.chart.Values $key) }}{{ fail (printf "hookcert has no value named %q" $key) }}{{ end }}
 {{- end }}
 {{- $v := mergeOverwrite (deepCopy .chart.Values) (deepCopy $given) }}
-{{- /* `helm upgrade --reuse-values` keeps the defaults of the earlier chart, which may lack these. */}}
-{{- if not (hasKey $v "automountServiceAccountToken") }}{{ $_ := set $v "automountServiceAccountToken" true }}{{ end }}
-{{- range $key := list "serviceAccount" "rbac" }}
-  {{- $group := get $v $key | default dict }}
-  {{- $_ := set $v $key (set $group "create" (dig "create" true $group)) }}
-{{- end }}
 {{- /* A parent may pass its common labels. hookcert knows its Secrets by one, and by these Argo CD would prune them. */}}
 {{- $_ := set $v "secretLabels" (omit ($v.secretLabels | default dict) "app.kubernetes.io/managed-by") }}
 {{- range $key := list "app.kubernetes.io/instance" "argocd.argoproj.io/instance" }}

@@ -1,4 +1,4 @@
-{{/* The rights of `ensure`: a YAML map from a namespace, or "*" for the cluster, to its rules. */}}
+{{/* The permissions of `ensure`: a YAML map from a namespace, or "*" for the cluster, to its rules. */}}
 {{- define "hookcert.rules" }}
 {{- $v := .v }}
 {{- $home := .home }}
@@ -42,7 +42,7 @@
 {{- toYaml $rules }}
 {{- end }}
 
-{{/* Adds the right to read the targets. Takes a list: the map, the values, and further verbs. */}}
+{{/* Adds the permission to read the targets. Takes a list: the map, the values, and further verbs. */}}
 {{- define "hookcert.grantTargets" }}
 {{- $rules := index . 0 }}
 {{- $v := index . 1 }}

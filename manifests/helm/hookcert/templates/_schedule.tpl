@@ -8,7 +8,7 @@
   {{- if le (mul 120 .) $window }}{{ $schedule = printf "*/%d * * * *" . }}{{ end }}
 {{- end }}
 {{- /* At a minute of its own, so that releases do not all start at once. */}}
-{{- $hourly := printf "%d * * * *" (mod (printf "%s/%s" .home .name | adler32sum) 60) }}
+{{- $hourly := printf "%d * * * *" (mod (printf "%s/%s" .home .v.secret | sha256sum | trunc 8 | printf "0x%s" | int64) 60) }}
 {{- ge $window 7200 | ternary $hourly $schedule }}
 {{- end }}
 

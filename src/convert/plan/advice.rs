@@ -1,0 +1,105 @@
+//! What in a user's manifests would undo hookcert's work, or miss it.
+
+use std::collections::BTreeSet;
+
+use crate::discover::{Inventory, ServerSetup, SourceKind};
+use crate::error::Error;
+use crate::install::Install;
+use crate::objects::Workload;
+use crate::spec::Spec;
+use crate::text::list;
+
+/// What `convert` removes, and `manifests` can only point at.
+pub fn leftovers(input: &Inventory, setups: &[ServerSetup]) -> BTreeSet<String> {
+    let mut advice = BTreeSet::new();
+    for setup in setups {
+        for (target, entry) in setup.server.callers.iter().filter(|(_, entry)| !entry.bundle.is_empty) {
+            let value = if entry.bundle.certs.is_empty() { "the placeholder" } else { "that CA, and no other," };
+            advice.insert(format!(
+                "{} sets caBundle. Delete that line: each apply writes {value} back, and the webhook can fail until the \
+                 Job has run",
+                target.id
+            ));
+        }
+        for source in &setup.sources {
+            let object = &input.objects[source.place];
+            advice.extend(match source.kind {
+                SourceKind::Hookcert(_) => None,
+                SourceKind::Rendered(_) => Some(format!(
+                    "{object} is in the input with data, which each apply writes over the certificate. Delete it, or \
+                     make it Opaque with no data"
+                )),
+                SourceKind::ServiceCa => {
+                    Some(format!("{object} asks OpenShift for a certificate. Delete that annotation"))
+                }
+                _ => Some(format!("{object} makes certificates too. Delete it, or the two will fight")),
+            });
+        }
+    }
+    advice
+}
+
+/// The keys that a volume insists on, and that a new Secret will not have. Its pod could not start.
+pub fn unknown_keys(setup: &ServerSetup, spec: &Spec) -> Option<Error> {
+    let written = spec.keys.or_usual();
+    setup.mounts.iter().find_map(|mount| {
+        let unknown: BTreeSet<_> =
+            mount.files().into_iter().map(|(_, key)| key).filter(|key| !written.contains(key)).collect();
+        (!unknown.is_empty()).then(|| {
+            let (mounted, written) = (list(unknown), list(written));
+            Error::new(format!("{} mounts the keys {mounted}, but a new Secret will have {written}", mount.workload))
+                .hint("Pass --cert-name, --key-name and --ca-name")
+        })
+    })
+}
+
+/// What a Job with kube-webhook-certgen's arguments patches, and ours will not.
+fn unseen_targets(input: &Inventory, setup: &ServerSetup, spec: &Spec) -> Vec<String> {
+    let mut advice = Vec::new();
+    for source in &setup.sources {
+        let SourceKind::Certgen(_, all) = &source.kind else { continue };
+        let names =
+            all.iter().flat_map(|it| ["--webhook-name", "--apiservice-name"].map(|flag| it.value(flag))).flatten();
+        advice.extend(names.filter(|name| spec.targets.iter().all(|target| target.name != *name)).map(|name| {
+            format!(
+                "{} also patches {name}, which hookcert's Job does not. If that calls this server, add its file",
+                input.objects[source.place]
+            )
+        }));
+    }
+    advice
+}
+
+/// What only the user can change.
+pub fn warnings(input: &Inventory, setups: &[ServerSetup], install: &Install) -> BTreeSet<String> {
+    let mut advice = BTreeSet::new();
+    for setup in setups {
+        advice.extend(unknown_keys(setup, &install.spec).map(|error| error.to_string()));
+        advice.extend(setup.mounts.iter().filter(|mount| mount.has_sub_path()).map(|mount| {
+            format!(
+                "{} mounts Secret {} by subPath, which never sees a renewal. Mount the whole volume, or pass --restart",
+                mount.workload, mount.secret
+            )
+        }));
+        advice.extend(unseen_targets(input, setup, &install.spec));
+        let has_way = install.pod.env.iter().any(|variable| variable["name"] == "KUBERNETES_SERVICE_HOST");
+        let may_hide_way =
+            |it: &&&Workload| it.pod.host_network && it.pod.containers.iter().any(|it| !it.env_from.is_empty());
+        advice.extend(setup.workloads.iter().filter(may_hide_way).filter(|_| !has_way).map(|workload| {
+            format!(
+                "{workload} has envFrom, which the Jobs do not get. If that sets KUBERNETES_SERVICE_HOST, pass --env"
+            )
+        }));
+        for target in setup.server.targets() {
+            let place = input.find(target.id.kind.resource().kind, "", &target.id.name);
+            if place.is_some_and(|place| input.objects[place].api_version.ends_with("/v1beta1")) {
+                advice.insert(format!(
+                    "{} is written as v1beta1, which Kubernetes 1.22 removed. Move it to v1",
+                    target.id
+                ));
+            }
+        }
+    }
+    advice.extend(install.spec.tracking_label_warning());
+    advice
+}

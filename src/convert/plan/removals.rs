@@ -1,0 +1,210 @@
+//! What the old way of making certificates leaves without a use. When in doubt, an object stays.
+
+use std::collections::{BTreeSet, HashSet};
+
+use super::groups::Group;
+use crate::discover::{Grant, Inventory, Place, ServerSetup, Settings, SourceKind, is_certificate_role, may_inject};
+use crate::install::Install;
+use crate::objects::{Body, Namespaced, ReferenceKind, Workload};
+use crate::spec::CaSource;
+
+/// The objects to remove, and why some look-alikes stay.
+#[derive(Default)]
+pub struct Removals {
+    pub places: BTreeSet<Place>,
+    pub warnings: BTreeSet<String>,
+    /// What hookcert's Jobs refer to.
+    needed: HashSet<(ReferenceKind, Namespaced)>,
+    /// The accounts whose permissions hookcert's Jobs will live on.
+    lent: BTreeSet<Namespaced>,
+}
+
+/// `groups` are all that are converted. None of their sources works for any other server.
+pub fn removals(input: &Inventory, groups: &[Group]) -> Removals {
+    let setups: Vec<_> = groups.iter().flat_map(|group| &group.setups).collect();
+    let (mut found, mut jobs) = (Removals::default(), Vec::new());
+    groups.iter().for_each(|group| found.keep_for(&group.install));
+    let sources = || setups.iter().flat_map(|setup| setup.sources.iter().map(move |source| (*setup, source)));
+    found.places.extend(
+        sources()
+            .filter(|(_, it)| !matches!(it.kind, SourceKind::Hookcert(_) | SourceKind::ServiceCa))
+            .map(|(_, it)| it.place),
+    );
+    let converted: BTreeSet<_> = setups.iter().flat_map(|setup| setup.server.target_ids()).collect();
+    let unconverted = input.targets().filter(|(_, it)| !converted.contains(&it.id) && !it.entries.is_empty());
+    let annotations = unconverted.flat_map(|(_, target)| target.metadata.annotations.values());
+    let injected = annotations.filter_map(|value| Some(value.rsplit_once('/')?.1)).collect();
+    for (setup, source) in sources() {
+        match source.kind {
+            SourceKind::Certgen(job, _) | SourceKind::Script(job) => jobs.push((setup, source.place, job)),
+            SourceKind::Certificate(_) => found.issuers_of(input, &injected, source.place, &setup.secret.namespace),
+            _ => {}
+        }
+    }
+    for (setup, place, job) in jobs {
+        let references = input.objects[place].references.iter().filter(|it| it.refers_to == ReferenceKind::ConfigMap);
+        references.for_each(|it| {
+            _ = found.if_unused(input, "ConfigMap", ReferenceKind::ConfigMap, &setup.secret.namespace, &it.name)
+        });
+        found.permissions_of(input, setup, job);
+    }
+    if sources().any(|(_, source)| matches!(source.kind, SourceKind::Certificate(_))) {
+        found.tests_of_cert_manager(input);
+    }
+    for object in found.places.clone().into_iter().map(|place| &input.objects[place]) {
+        let copies = input.copies(&object.kind, &object.namespace, &object.name);
+        found.places.extend(
+            copies.filter(|&place| !object.name.is_empty() && input.objects[place].namespace == object.namespace),
+        );
+    }
+    let kept = input.workloads("").filter(|(place, _)| !found.places.contains(place));
+    let injectors = kept.filter(|(_, job)| setups.iter().any(|setup| may_inject(input, job, &setup.server)));
+    let warning = |(_, job)| {
+        format!("{job} is kept, and sets a caBundle. If that is a converted server's, delete it, or the two will fight")
+    };
+    let warnings: Vec<_> = injectors.map(warning).collect();
+    found.warnings.extend(warnings);
+    found
+}
+
+impl Removals {
+    fn keep_for(&mut self, install: &Install) {
+        let at_home = |name| Namespaced::new(&install.spec.secret.namespace, name);
+        if let CaSource::Issuer(id) = &install.spec.ca {
+            self.needed.insert((ReferenceKind::Secret, id.clone()));
+        }
+        let maps = install.pod.env.iter().filter_map(|it| it["valueFrom"]["configMapKeyRef"]["name"].as_str());
+        self.needed.extend(maps.map(|name| (ReferenceKind::ConfigMap, at_home(name))));
+        self.needed.insert((ReferenceKind::Account, at_home(install.account())));
+        self.lent.extend(install.pod.omits_rbac.then(|| at_home(install.account())));
+    }
+
+    fn is_needed(&self, refers_to: ReferenceKind, namespace: &str, name: &str) -> bool {
+        self.needed.contains(&(refers_to, Namespaced::new(namespace, name)))
+    }
+
+    fn is_unused(&self, input: &Inventory, refers_to: ReferenceKind, namespace: &str, name: &str) -> bool {
+        input.users_of(refers_to, namespace, name).all(|user| self.places.contains(&user))
+    }
+
+    /// Returns the object if it has just been found obsolete.
+    fn if_unused(
+        &mut self,
+        input: &Inventory,
+        kind: &str,
+        refers_to: ReferenceKind,
+        namespace: &str,
+        name: &str,
+    ) -> Option<Place> {
+        let is_spare = self.is_unused(input, refers_to, namespace, name) && !self.is_needed(refers_to, namespace, name);
+        let place = input.find(kind, namespace, name).filter(|_| is_spare)?;
+        self.places.insert(place).then_some(place)
+    }
+
+    /// A Certificate's Issuer, and upwards the Certificates that were only that Issuer's CA.
+    /// `injected` names those that other targets take their bundle from.
+    fn issuers_of(&mut self, input: &Inventory, injected: &BTreeSet<&str>, certificate: Place, namespace: &str) {
+        let Body::Certificate(certificate) = &input.objects[certificate].body else { return };
+        let issuer = &certificate.spec.issuer_ref;
+        if !matches!(&*issuer.kind, "" | "Issuer") {
+            let kept = input.find(&issuer.kind, "", &issuer.name).map(|place| &input.objects[place]);
+            return self
+                .warnings
+                .extend(kept.map(|it| format!("{it} is kept, since something outside the input may use it")));
+        }
+        let Some(issuer) = self.if_unused(input, "Issuer", ReferenceKind::Issuer, namespace, &issuer.name) else {
+            return;
+        };
+        for secret in input.objects[issuer].references.iter().filter(|it| it.refers_to == ReferenceKind::Secret) {
+            if self.is_needed(ReferenceKind::Secret, namespace, &secret.name) {
+                continue;
+            }
+            let users: Vec<_> = input
+                .users_of(ReferenceKind::Secret, namespace, &secret.name)
+                .filter(|it| !self.places.contains(it))
+                .collect();
+            if let [root] = users[..]
+                && input.objects[root].kind == "Certificate"
+                && !injected.contains(&*input.objects[root].name)
+            {
+                self.places.insert(root);
+                self.issuers_of(input, injected, root, namespace);
+            }
+            let clients = users.iter().filter_map(|&place| input.objects[place].workload());
+            self.warnings.extend(clients.map(|client| {
+                format!(
+                    "{client} reads the old CA from Secret {}, and would not trust hookcert's next leaf. Give it ca.crt \
+                     of the serving Secret, or pass --issuer-secret",
+                    secret.name
+                )
+            }));
+        }
+    }
+
+    /// Role by role, since the Job often shares its account with the operator, whose roles must stay.
+    fn permissions_of(&mut self, input: &Inventory, setup: &ServerSetup, job: &Workload) {
+        let (namespace, account) = (&setup.secret.namespace, job.pod.account());
+        if self.lent.contains(&Namespaced::new(namespace, account)) {
+            return;
+        }
+        // Pods that the input does not show run as `default` too.
+        let is_own = account != "default" && self.is_unused(input, ReferenceKind::Account, namespace, account);
+        if is_own {
+            self.if_unused(input, "ServiceAccount", ReferenceKind::Account, namespace, account);
+        }
+
+        let grants = input.grants(job);
+        let is_sole_writer = |place| {
+            let writers = grants.iter().filter(|grant| grant.writes_secret(&setup.secret));
+            writers.clone().all(|grant| grant.place == place) || writers.clone().all(|grant| grant.place != place)
+        };
+        let is_needed_by_job = |grant: &Grant| {
+            grant.writes_secret(&setup.secret) || setup.server.targets().into_iter().any(|it| grant.writes_target(it))
+        };
+        let is_for_certificates =
+            |grant: &Grant| is_needed_by_job(grant) && grant.role.is_some_and(|(_, role)| is_certificate_role(role));
+        // Another Job, or a workload with no role of its own, may live on these.
+        let has_others = !grants.iter().all(is_for_certificates);
+        let mut survivors =
+            input.users_of(ReferenceKind::Account, namespace, account).filter(|it| !self.places.contains(it));
+        let is_spare = survivors.all(|it| has_others && input.objects[it].workload().is_none_or(|it| !it.is_job()));
+        for grant in &grants {
+            let is_jobs = is_own || is_spare && is_for_certificates(grant) && is_sole_writer(grant.place);
+            if grant.binding.subjects.len() == 1 && is_jobs {
+                self.places.insert(grant.place);
+            } else if is_needed_by_job(grant) {
+                let binding = &input.objects[grant.place];
+                self.warnings.insert(format!(
+                    "{binding} is kept, since more than {job} may need it. It still lets that account write"
+                ));
+            }
+        }
+        for (place, role) in grants.iter().filter_map(|grant| grant.role) {
+            let binds_it = |user: &(Place, &crate::objects::Object)| matches!(&user.1.body, Body::Binding(it) if it.role_ref.kind == role.kind && it.role_ref.name == role.metadata.name);
+            let is_aggregated = role.metadata.labels.keys().any(|key| key.contains("aggregate-to"));
+            if !is_aggregated
+                && input.objects.iter().enumerate().filter(binds_it).all(|(user, _)| self.places.contains(&user))
+            {
+                self.places.insert(place);
+            }
+        }
+    }
+
+    /// A Helm test that only asks whether cert-manager is up would fail once nothing needs it.
+    fn tests_of_cert_manager(&mut self, input: &Inventory) {
+        let mut kept = input.objects.iter().enumerate().filter(|(place, _)| !self.places.contains(place));
+        if kept.any(|(_, object)| object.api_version.starts_with("cert-manager.io/")) {
+            return;
+        }
+        for (place, test) in
+            input.workloads("").filter(|(_, it)| it.metadata.annotation("helm.sh/hook").starts_with("test"))
+        {
+            let settings = test.pod.all_containers().flat_map(|it| Settings::of(it, "").all);
+            let names: Vec<_> = settings.filter_map(|it| Some(it.value?.split('.').next()?.to_owned())).collect();
+            let is_ours = |name: &String| input.service(&Namespaced::new("", name)).is_some();
+            if names.iter().any(|name| name == "cert-manager-webhook") && !names.iter().any(is_ours) {
+                self.places.insert(place);
+            }
+        }
+    }
+}

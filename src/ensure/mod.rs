@@ -1,0 +1,17 @@
+//! `ensure`, `check`, `rotate`, `cleanup` and the drop-in: one loop that observes the cluster, asks
+//! `plan` what to write, and writes it.
+
+mod apply;
+mod cleanup;
+mod converge;
+mod invocation;
+mod other_writer;
+pub mod plan;
+mod report;
+mod requests;
+mod run;
+mod session;
+
+pub use invocation::{Invocation, Mode};
+pub use report::Report;
+pub use run::run;

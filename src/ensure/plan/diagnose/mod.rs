@@ -1,0 +1,15 @@
+//! What is so: findings for each object, with no decision attached.
+
+mod ca;
+mod diagnosis;
+mod keys;
+mod other_user;
+mod selection;
+mod serving;
+
+pub use ca::{CA_CERT, CA_KEY, holds_our_ca, stored_ca};
+pub use diagnosis::{Diagnosis, diagnose};
+pub use keys::KeySet;
+pub use other_user::OtherUser;
+pub use selection::Selected;
+pub use serving::Leaf;

@@ -1,0 +1,69 @@
+//! The changes that hookcert makes to objects. Each carries the version that was read, and fails if that has changed.
+
+use std::collections::BTreeMap;
+
+use super::address::{Namespaced, TargetId, WorkloadId};
+use super::metadata::Labels;
+use super::target::Entry;
+use crate::pki::Cert;
+
+/// Changes to a target's entries, made in one write.
+#[derive(Clone)]
+pub struct Injection {
+    pub target: TargetId,
+    pub version: String,
+    pub edits: Vec<EntryEdit>,
+}
+
+/// Changes to one entry. `None` leaves a field as it is.
+#[derive(Clone)]
+pub struct EntryEdit {
+    pub index: usize,
+    pub bundle: Option<Vec<Cert>>,
+    /// Clears `insecureSkipTLSVerify`, which the API server refuses beside a bundle.
+    pub starts_verifying: bool,
+    pub failure_policy: Option<String>,
+}
+
+impl EntryEdit {
+    pub fn new(entry: &Entry, bundle: Option<Vec<Cert>>) -> Self {
+        Self { index: entry.index, bundle, starts_verifying: entry.skips_verify, failure_policy: None }
+    }
+}
+
+/// Which Secret to write, and the changes to its metadata.
+#[derive(Clone, Default)]
+pub struct SecretEdit {
+    pub id: Namespaced,
+    /// With none, the Secret is created.
+    pub version: Option<String>,
+    pub labels: Labels,
+    pub annotations: Labels,
+    /// The UIDs of the owner references to remove.
+    pub disowned: Vec<String>,
+}
+
+impl SecretEdit {
+    pub fn changes_metadata(&self) -> bool {
+        !self.labels.is_empty() || !self.annotations.is_empty() || !self.disowned.is_empty()
+    }
+}
+
+/// Keys and metadata to set. The rest of the Secret stays as it is.
+#[derive(Clone)]
+pub struct SecretWrite {
+    pub edit: SecretEdit,
+    /// For a new Secret only.
+    pub secret_type: String,
+    pub data: BTreeMap<String, Vec<u8>>,
+}
+
+/// A rolling restart of one workload, by an annotation on its pod template.
+#[derive(Clone)]
+pub struct Restart {
+    pub workload: WorkloadId,
+    pub version: String,
+    pub annotation: String,
+    /// The annotation's value: the fingerprint of the leaf that the new pods are to load.
+    pub fingerprint: String,
+}

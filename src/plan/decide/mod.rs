@@ -1,9 +1,0 @@
-//! What to do: keep the leaf, renew it, move to a new CA, wait or refuse.
-
-mod case;
-mod decision;
-mod profile;
-mod rules;
-
-pub use case::{Baseline, Case};
-pub use decision::{Course, Decision, decide};

@@ -1,0 +1,163 @@
+//! What is wrong with an object. The text report, the JSON and the Event all read this.
+
+use std::fmt;
+
+use strum::{EnumIter, EnumMessage, IntoStaticStr};
+
+use crate::pki::Flaw;
+
+/// The `reason` of the JSON reports. The names are a public interface, and the doc comments are the
+/// reference's table. A `message` is the usual wording, with no tense, so that it reads well both
+/// before and after the repair.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, EnumIter, EnumMessage, IntoStaticStr)]
+pub enum Reason {
+    /// The object does not exist.
+    #[strum(message = "not found")]
+    Absent,
+    /// `rotate` or `cleanup` asked for the change.
+    #[strum(message = "rotation requested")]
+    Requested,
+    /// The Secret holds no certificate and no key.
+    #[strum(message = "no certificate in it")]
+    Empty,
+    /// The certificate or the key cannot be parsed, or the key is encrypted or of an unsupported kind.
+    Unreadable,
+    /// The private key does not match the certificate.
+    WrongKey,
+    /// The certificate, or a CA in its chain, has expired.
+    Expired,
+    /// The certificate, or a CA in its chain, is not valid yet.
+    NotYetValid,
+    /// The certificate lacks a name by which the server is called.
+    MissingName,
+    /// No CA that the caller trusts has signed the certificate.
+    Untrusted,
+    /// The API server refuses the chain for another reason, such as a usage or a name constraint.
+    Invalid,
+    /// The certificate or its CA is due for renewal. In `scan`, it expires within `--within`.
+    Due,
+    /// The certificate is from an earlier CA of hookcert's than the stored one.
+    #[strum(message = "certificate from an earlier CA")]
+    UnfinishedRotation,
+    /// The certificate is not from the CA in `--issuer-secret`.
+    #[strum(message = "certificate not from --issuer-secret")]
+    OtherIssuer,
+    /// The key is not of the kind that `--key-algorithm` asks for.
+    OtherAlgorithm,
+    /// The certificate lacks the usage that `--client-auth` asks for.
+    #[strum(message = "certificate lacks the usage clientAuth")]
+    MissingUsage,
+    /// The lifetime is longer than `--validity` or `--ca-validity`.
+    TooLongLived,
+    /// The Secret's `ca.crt` lacks the CA of the certificate beside it.
+    #[strum(message = "certificate's CA missing from the Secret")]
+    UnrecordedCa,
+    /// `ca.crt` or a bundle holds a CA that `--overlap` has retired.
+    #[strum(message = "retired CA still trusted")]
+    RetiredCa,
+    /// A label, an annotation or an owner of the Secret is not as the flags say.
+    #[strum(message = "other labels, annotations or owners than the flags ask for")]
+    OtherMetadata,
+    /// hookcert did not make the Secret, and leaves it alone.
+    #[strum(message = "not made by hookcert")]
+    NotOurs,
+    /// `cleanup` keeps the Secret, since a target still calls its server.
+    #[strum(message = "a target still calls its server")]
+    InUse,
+    /// An entry has no `caBundle`.
+    #[strum(message = "empty caBundle")]
+    EmptyBundle,
+    /// An entry's `caBundle` holds no certificate that the API server can read.
+    #[strum(message = "placeholder in caBundle")]
+    Placeholder,
+    /// An entry's `caBundle` does not trust the stored certificate.
+    #[strum(message = "caBundle without the certificate's CA")]
+    StaleBundle,
+    /// An entry's `caBundle` lacks a CA that is about to be used, or that a pod may still need.
+    #[strum(message = "caBundle without some of the CAs")]
+    LacksCa,
+    /// An APIService has `insecureSkipTLSVerify`.
+    #[strum(message = "insecureSkipTLSVerify set")]
+    SkipsVerify,
+    /// An entry with a URL has no `caBundle`, and is left on the API server's system roots.
+    #[strum(message = "no caBundle, so it trusts the API server's system roots")]
+    SystemRoots,
+    /// A webhook's `failurePolicy` is not as `--failure-policy` says.
+    #[strum(message = "another failurePolicy")]
+    OtherFailurePolicy,
+    /// The target is annotated for cert-manager's or OpenShift's injector.
+    OtherInjector,
+    /// The target is a CRD with no conversion webhook, or a local APIService.
+    #[strum(message = "calls no webhook or Service")]
+    NoWebhook,
+    /// The target calls only other servers.
+    OtherServer,
+    /// The workload's pods are older than the stored certificate.
+    #[strum(message = "pods older than the certificate")]
+    NewLeaf,
+    /// A pod serves an older certificate, which is still trusted.
+    #[strum(message = "serves an older certificate, which is still trusted")]
+    StaleLeaf,
+    /// A probe got no handshake, or a request of `scan` failed.
+    Unreachable,
+    /// From `scan`: the Service does not exist.
+    #[strum(message = "its Service does not exist. If it was uninstalled, delete what still calls it")]
+    NoService,
+    /// From `scan`: the Service lacks the port, or has no ready endpoint.
+    NoEndpoints,
+    /// From `scan`: nothing shows which Secret the server uses.
+    NoSecret,
+    /// From `scan`: a permission is missing.
+    Forbidden,
+    /// From `scan`: hookcert cannot check a part of the chain.
+    Unchecked,
+}
+
+/// Why an object is not as it should be, or why it is left alone. Code reads the reason, and people the message.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Finding {
+    pub reason: Reason,
+    pub message: String,
+}
+
+impl Reason {
+    pub fn code(self) -> &'static str {
+        self.into()
+    }
+
+    pub fn with(self, message: impl fmt::Display) -> Finding {
+        Finding { reason: self, message: message.to_string() }
+    }
+
+    pub fn of(flaw: &Flaw) -> Self {
+        match flaw {
+            Flaw::NoCertificate | Flaw::Malformed(_) => Self::Unreadable,
+            Flaw::NoKey | Flaw::EncryptedKey | Flaw::UnsupportedKey => Self::Unreadable,
+            Flaw::WrongKey => Self::WrongKey,
+            Flaw::Expired { .. } => Self::Expired,
+            Flaw::NotYetValid { .. } => Self::NotYetValid,
+            Flaw::MissingName(_) => Self::MissingName,
+            Flaw::UnknownAuthority => Self::Untrusted,
+            Flaw::Issuer { flaw, .. } => Self::of(flaw),
+            _ => Self::Invalid,
+        }
+    }
+}
+
+impl From<Reason> for Finding {
+    fn from(reason: Reason) -> Self {
+        reason.with(reason.get_message().unwrap_or(reason.code()))
+    }
+}
+
+impl From<Flaw> for Finding {
+    fn from(flaw: Flaw) -> Self {
+        Reason::of(&flaw).with(flaw)
+    }
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}

@@ -1,0 +1,150 @@
+//! Listing the targets, and visiting each server.
+
+use std::cell::Cell;
+use std::io::{IsTerminal, Write};
+use std::time::Duration;
+
+use futures::{StreamExt, stream};
+
+use super::gather::{Evidence, gather};
+use super::report::ScanReport;
+use super::verdict::judge;
+use crate::cluster::{Api, ApiError, Deadline, PARALLEL, Route};
+use crate::discover::{Server, servers};
+use crate::error::{Error, Result};
+use crate::objects::{Kind, Target, TargetReader};
+use crate::pki::Span;
+use crate::report::WarningCode;
+use crate::text::list;
+
+/// A person is waiting, and one object that keeps failing must not hold up the rest.
+const TRIES: usize = 4;
+const PROGRESS_AFTER: Duration = Duration::from_millis(1500);
+
+/// The arguments of `scan`.
+pub struct ScanOptions {
+    /// Empty means every server.
+    pub names: Vec<String>,
+    pub namespace: Option<String>,
+    pub within: Span,
+    pub probe: bool,
+    pub timeout: Span,
+}
+
+/// How many servers have been judged, and of how many.
+type Progress = Cell<(usize, usize)>;
+
+/// `stop` ends the scan early.
+pub async fn run(scan: &ScanOptions, config: kube::Config, stop: impl Future<Output = Error>) -> ScanReport {
+    // Only a pod's own identity comes with a file of roots.
+    let route = if config.root_cert_file.is_some() { Route::Direct } else { Route::PortForward };
+    let (probe, deadline) = (scan.probe.then_some(route), Deadline::after(scan.timeout));
+    let api = match deadline.connect(config).await {
+        Ok(api) => api.giving_up_after(TRIES),
+        Err(error) => return ScanReport::failed(error),
+    };
+    let (mut report, progress) = (ScanReport::default(), Progress::default());
+    let work = async {
+        tokio::select! {
+            result = sweep(&api, scan, probe, &mut report, &progress) => result,
+            () = show(&progress), if std::io::stderr().is_terminal() => Ok(()),
+        }
+    };
+    let result = deadline.race(work, stop).await.unwrap_or_else(|| Err(deadline.error(&api, None)));
+    if std::io::stderr().is_terminal() {
+        let _ = write!(std::io::stderr(), "\r\x1b[K");
+    }
+    report.finish(result.err(), api.now())
+}
+
+/// Never ends.
+async fn show(progress: &Progress) {
+    tokio::time::sleep(PROGRESS_AFTER).await;
+    loop {
+        let text = match progress.get() {
+            (_, 0) => "listing the targets".into(),
+            (done, all) => format!("judged {done} of {all} servers"),
+        };
+        let _ = write!(std::io::stderr(), "\r\x1b[K{text}");
+        tokio::time::sleep(Duration::from_millis(250)).await;
+    }
+}
+
+async fn sweep(
+    api: &Api,
+    scan: &ScanOptions,
+    probe: Option<Route>,
+    report: &mut ScanReport,
+    progress: &Progress,
+) -> Result<()> {
+    let (targets, failure) = targets(api, report).await?;
+    let all = servers(&targets);
+    let is_here = |server: &&Server| {
+        scan.namespace
+            .as_ref()
+            .is_none_or(|namespace| server.service.as_ref().is_some_and(|it| it.namespace == *namespace))
+    };
+    let is_named = |server: &&Server| scan.names.is_empty() || scan.names.iter().any(|name| answers_to(server, name));
+    let chosen: Vec<_> = all.iter().filter(is_here).filter(is_named).collect();
+    let unknown: Vec<_> =
+        scan.names.iter().filter(|name| !chosen.iter().any(|server| answers_to(server, name))).collect();
+    if !unknown.is_empty() {
+        let error = Error::new(format!("no webhook, target or Service is named {}", list(unknown)))
+            .hint("Without a name, scan lists them all");
+        if chosen.is_empty() {
+            return Err(failure.map_or(error, Error::from));
+        }
+        report.warn(WarningCode::NoMatch.with(error));
+    }
+
+    progress.set((0, chosen.len()));
+    let visit = async |server| {
+        let mut evidence = Evidence::default();
+        let gathering = gather(api, server, probe, &mut evidence);
+        if tokio::time::timeout(scan.timeout.duration() / 2, gathering).await.is_err() {
+            let error = Error::new("the API server gave no answer in time").hint("Raise --timeout");
+            evidence.trouble = Some(ApiError::Failed(error));
+        }
+        judge(server, &evidence, &all, scan.within, api.now())
+    };
+    let mut verdicts = stream::iter(chosen.iter().copied()).map(visit).buffer_unordered(PARALLEL);
+    while let Some((verdict, warnings)) = verdicts.next().await {
+        report.servers.push(verdict);
+        warnings.into_iter().for_each(|warning| report.warn(warning));
+        progress.set((report.servers.len(), chosen.len()));
+    }
+    failure.map_or(Ok(()), |error| Err(error.into()))
+}
+
+/// Those that call a server. A kind that cannot be listed is passed over, and fails the scan at its end
+/// unless only a permission is missing.
+async fn targets(api: &Api, report: &mut ScanReport) -> Result<(Vec<Target>, Option<ApiError>)> {
+    let (mut targets, mut reader, mut refused, mut failure) = (Vec::new(), TargetReader::default(), 0, None);
+    for kind in Kind::ALL {
+        let mut keep = |target: Target| targets.extend((!target.entries.is_empty()).then_some(target));
+        match api.list_targets(kind, "", &mut reader, &mut keep).await {
+            Ok(()) => continue,
+            Err(ApiError::Forbidden(rule)) => {
+                report.warn(WarningCode::Forbidden.with(rule));
+                refused += 1;
+            }
+            Err(error) => failure = failure.or(Some(error)),
+        }
+        report.is_partial = true;
+    }
+    if refused == Kind::ALL.len() {
+        return Err(Error::new("forbidden to list any kind of target").hint("Add the rules that the warnings name"));
+    }
+    Ok((targets, failure))
+}
+
+/// By a webhook's name, a target's, the Service's or the host.
+fn answers_to(server: &Server, name: &str) -> bool {
+    let name = name.trim_matches(['"', '\\', ':']); // as copied from the API server's error
+    server.host.to_string() == name
+        || server.service.as_ref().is_some_and(|service| service.name == name || service.to_string() == name)
+        || server
+            .callers
+            .iter()
+            .any(|(target, entry)| target.id.name == name || entry.admission.name == name && !name.is_empty())
+}

@@ -1,0 +1,9 @@
+//! Reading a user's manifests, and printing them again with edits that leave the rest of the text as it is.
+
+pub mod edit;
+mod input;
+mod reader;
+#[cfg(test)]
+mod tests;
+
+pub use input::Input;

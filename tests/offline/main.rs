@@ -1,0 +1,12 @@
+//! The real binary with no cluster. These tests need no server and no other tool.
+
+#[path = "../common/mod.rs"]
+mod common;
+mod convert;
+mod convert_carry;
+mod convert_evidence;
+mod manifests;
+mod manifests_input;
+mod reference;
+mod snapshots;
+mod usage;
