@@ -71,6 +71,12 @@ rules:
 - apiGroups:
   - ""
   resources:
+  - services
+  verbs:
+  - get
+- apiGroups:
+  - ""
+  resources:
   - events
   verbs:
   - create
@@ -143,6 +149,7 @@ spec:
             - webhook
             - --validating
             - shop
+            - --exact
             resources:
               requests:
                 cpu: 10m
@@ -201,6 +208,7 @@ spec:
         - webhook
         - --validating
         - shop
+        - --exact
         - --hold=10s
         resources:
           requests:

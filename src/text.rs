@@ -52,6 +52,6 @@ pub fn shorten(text: &str, bytes: usize) -> &str {
 }
 
 /// The start of the SHA-256. Names and annotations in clusters hold it, so it must never change.
-pub fn hash(text: &str) -> u32 {
-    digest(&SHA256, text.as_bytes()).as_ref().iter().take(4).fold(0, |hash, &byte| hash << 8 | u32::from(byte))
+pub fn hash(text: impl AsRef<[u8]>) -> u32 {
+    digest(&SHA256, text.as_ref()).as_ref().iter().take(4).fold(0, |hash, &byte| hash << 8 | u32::from(byte))
 }

@@ -2,15 +2,12 @@
 
 use clap::{ArgAction, Args};
 
-use super::flags::positive;
 use crate::ensure::{Invocation, Mode};
 use crate::error::{Error, Result};
 use crate::objects::{Kind, Namespaced, TargetId};
 use crate::pki::{Host, Span};
 
-use crate::spec::{
-    CaSource, DEFAULT_TIMEOUT, KeyNames, OtherManagers, OtherServersSecret, Policy, Spec, WithoutLeaf, names,
-};
+use crate::spec::{CaSource, DEFAULT_TIMEOUT, KeyNames, OtherManagers, Policy, Spec, WithoutLeaf, names};
 use crate::text::plain;
 
 const LIFETIME: Span = Span::years(100);
@@ -32,7 +29,7 @@ pub struct Shared {
     #[arg(long, value_name = "TYPE", default_value = "Opaque")]
     secret_type: String,
     /// One deadline for the run
-    #[arg(long, value_name = "DURATION", default_value_t = DEFAULT_TIMEOUT, value_parser = positive)]
+    #[arg(long, value_name = "DURATION", default_value_t = DEFAULT_TIMEOUT, value_parser = names::duration)]
     timeout: Span,
     /// The original ignores these, as in `--patch-mutating false`.
     #[arg(hide = true)]
@@ -99,13 +96,13 @@ impl Shared {
         let spec = Spec {
             secret: Namespaced::new(&self.namespace, &self.secret_name),
             ca: CaSource::OneTime,
+            exact: true,
             validity: Some(LIFETIME),
             ca_validity: Some(LIFETIME),
             keys: KeyNames { ca: Some(self.ca_name.clone()), ..spec.keys },
             ..spec
         };
-        let (other_managers, other_servers_secret) = (OtherManagers::Ignore, OtherServersSecret::Keep);
-        let policy = Policy { other_managers, other_servers_secret, without_leaf, ..Policy::default() };
+        let policy = Policy { other_managers: OtherManagers::Ignore, without_leaf, ..Policy::default() };
         let mode = Mode::Converge { hold: Span(0) };
         Invocation { spec, policy, mode, timeout: self.timeout, records_event: false, expects_targets: false }
     }

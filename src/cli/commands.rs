@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 
 use super::certgen;
-use super::flags::{SpecFlags, one_of, positive};
+use super::flags::{SpecFlags, one_of};
 use super::logging::{LogFormat, LogLevel};
 use super::manifests::Manifests;
 use crate::ensure::{Invocation, Mode};
@@ -20,6 +20,7 @@ const EXAMPLE: &str = "Examples:
   hookcert scan
   hookcert convert -f app.yaml --image IMAGE > converted.yaml
   hookcert ensure -n shop --secret webhook-tls --mutating shop --validating shop
+  hookcert rotate -n shop --secret webhook-tls
 
 Exit codes: 0 healthy, 1 failed, 2 bad usage, 3 (check, scan) something needs attention.";
 
@@ -81,8 +82,11 @@ pub enum Command {
 // The flags of every command that works on one Secret.
 #[derive(Args)]
 pub struct Common {
+    /// Overwrite or delete without proof that it is safe, and move to a new CA whichever caller loses by it
+    #[arg(long)]
+    force: bool,
     /// One deadline for the run
-    #[arg(long, value_name = "DURATION", default_value_t = DEFAULT_TIMEOUT, value_parser = positive)]
+    #[arg(long, value_name = "DURATION", default_value_t = DEFAULT_TIMEOUT, value_parser = names::duration)]
     timeout: Span,
     /// The form of the report on stdout
     #[arg(short, long, value_name = "FORMAT", default_value = "text", value_parser = one_of::<Format>())]
@@ -107,7 +111,7 @@ pub struct Scan {
     #[arg(long)]
     probe: bool,
     /// One deadline for the run
-    #[arg(long, value_name = "DURATION", default_value_t = DEFAULT_TIMEOUT, value_parser = positive)]
+    #[arg(long, value_name = "DURATION", default_value_t = DEFAULT_TIMEOUT, value_parser = names::duration)]
     timeout: Span,
     /// The form of the report on stdout
     #[arg(short, long, value_name = "FORMAT", default_value = "text", value_parser = one_of::<Format>())]
@@ -157,7 +161,7 @@ pub struct Rotate {
     #[arg(long, conflicts_with = "issuer_secret")]
     ca: bool,
     /// After a leak: a fresh CA and certificate, and trust in nothing else. Calls fail until the pods reload
-    #[arg(long, conflicts_with = "issuer_secret")]
+    #[arg(long)]
     revoke: bool,
     #[command(flatten)]
     pub ensure: Ensure,
@@ -169,24 +173,34 @@ pub struct Cleanup {
     /// Print what would be deleted
     #[arg(long)]
     dry_run: bool,
-    /// Delete nothing while a named target still calls the server
+    /// Delete nothing, and exit 0, while a target still calls the server
     #[arg(long)]
     if_unused: bool,
     #[command(flatten)]
     pub common: Common,
 }
 
+/// The namespace that applies where the flags give none.
+#[derive(Clone, Copy)]
+pub struct DefaultNamespace<'a> {
+    pub name: &'a str,
+    /// Whoever put the pod there chose it, unlike a context's.
+    pub is_of_pod: bool,
+}
+
 impl Common {
-    fn invocation(&self, mode: Mode, namespace: &str) -> Result<Invocation> {
+    fn invocation(&self, mode: Mode, namespace: DefaultNamespace) -> Result<Invocation> {
         let template = self.flags.template()?;
-        let (spec, policy) = (template.complete(template.secret_in(namespace)?)?, self.flags.policy());
+        let (mut spec, policy) = (template.complete(template.secret_in(namespace.name)?)?, self.flags.policy());
+        spec.force = self.force;
+        spec.namespace_is_assumed = template.namespace.is_none() && !namespace.is_of_pod;
         spec.validate_probe()?;
         Ok(Invocation { spec, policy, mode, timeout: self.timeout, records_event: true, expects_targets: false })
     }
 }
 
 impl Ensure {
-    pub fn invocation(&self, rotation: Rotation, namespace: &str) -> Result<Invocation> {
+    pub fn invocation(&self, rotation: Rotation, namespace: DefaultNamespace) -> Result<Invocation> {
         let mode = if self.dry_run { Mode::Simulate } else { Mode::Converge { hold: self.hold } };
         let mut invocation = self.common.invocation(mode, namespace)?;
         invocation.policy.rotation = rotation;
@@ -199,7 +213,7 @@ impl Ensure {
 }
 
 impl Rotate {
-    pub fn invocation(&self, namespace: &str) -> Result<Invocation> {
+    pub fn invocation(&self, namespace: DefaultNamespace) -> Result<Invocation> {
         let rotation = match (self.revoke, self.ca) {
             (true, _) => Rotation::Revoke,
             (false, true) => Rotation::Ca,
@@ -210,7 +224,11 @@ impl Rotate {
             return Err(Error::usage("rotate writes the Secret, which --inject-only forbids")
                 .hint("Leave the flag out, or ask its issuer to renew it"));
         }
-        if rotation != Rotation::Leaf && !invocation.spec.names_targets() {
+        if rotation != Rotation::Leaf
+            && invocation.spec.names_hosts()
+            && !invocation.spec.names_targets()
+            && !invocation.spec.exact
+        {
             return Err(Error::usage("a new CA must be trusted before it is used").hint("You must name the targets"));
         }
         Ok(invocation)
@@ -218,7 +236,7 @@ impl Rotate {
 }
 
 impl Check {
-    pub fn invocation(&self, namespace: &str) -> Result<Invocation> {
+    pub fn invocation(&self, namespace: DefaultNamespace) -> Result<Invocation> {
         let mut invocation = self.common.invocation(if self.wait { Mode::Watch } else { Mode::Simulate }, namespace)?;
         invocation.expects_targets = true;
         if self.wait {
@@ -235,10 +253,10 @@ impl Check {
 }
 
 impl Cleanup {
-    pub fn invocation(&self, namespace: &str) -> Result<Invocation> {
+    pub fn invocation(&self, namespace: DefaultNamespace) -> Result<Invocation> {
         let mode = Mode::Cleanup { dry_run: self.dry_run, if_unused: self.if_unused };
         let invocation = self.common.invocation(mode, namespace)?;
-        if self.if_unused && !invocation.spec.names_targets() {
+        if self.if_unused && invocation.spec.exact && !invocation.spec.names_targets() {
             return Err(Error::usage("--if-unused looks at the targets").hint("You must name them"));
         }
         Ok(invocation)

@@ -12,9 +12,7 @@ use crate::error::{Error, Result};
 use crate::objects::{Kind, TargetId, WorkloadId};
 use crate::pki::{Algorithm, Host, Span};
 use crate::spec::names::{self, Reference};
-use crate::spec::{
-    CaChoice, KeyNames, OtherManagers, OtherServersSecret, Policy, Selector, Spec, SpecTemplate, WithoutLeaf,
-};
+use crate::spec::{CaChoice, KeyNames, OtherManagers, Policy, Selector, Spec, SpecTemplate, WithoutLeaf};
 
 const SECRETS: &str = "Secrets";
 const TARGETS: &str = "Targets";
@@ -44,9 +42,12 @@ pub struct SpecFlags {
     #[arg(conflicts_with_all = ["ca_secret", "issuer_secret", "validity", "ca_validity", "key_algorithm"])]
     #[arg(conflicts_with_all = ["label", "annotation", "client_auth"])]
     inject_only: bool,
-    /// Manage objects that another tool has annotated as its own, and replace a certificate for another server
+    /// Manage objects that another tool has annotated as its own, and take its annotations off the Secret
     #[arg(long, help_heading = SECRETS)]
     pub take_over: bool,
+    /// The flags are the whole truth: inherit nothing from the Secret's record, and look for no targets. With rotate, drop the names that they leave out
+    #[arg(long, help_heading = SECRETS)]
+    exact: bool,
     /// The certificate's key in the serving Secret [default: detected, else tls.crt]
     #[arg(long, value_name = "KEY", value_parser = names::secret_key, help_heading = SECRETS)]
     cert_name: Option<String>,
@@ -99,13 +100,13 @@ pub struct SpecFlags {
     cluster_domain: Option<String>,
 
     /// The lifetime of a new certificate, such as 90d, 2160h or 1y [default: 10y]
-    #[arg(long, value_name = "DURATION", value_parser = positive, help_heading = CERTIFICATES)]
+    #[arg(long, value_name = "DURATION", value_parser = names::duration, help_heading = CERTIFICATES)]
     validity: Option<Span>,
     /// The lifetime of a new CA, which rotates with a third of it left [default: 10y]
-    #[arg(long, value_name = "DURATION", value_parser = positive, help_heading = CERTIFICATES)]
+    #[arg(long, value_name = "DURATION", value_parser = names::duration, help_heading = CERTIFICATES)]
     ca_validity: Option<Span>,
     /// Renew the certificate this long before it expires [default: a third of its lifetime]
-    #[arg(long, value_name = "DURATION", value_parser = positive, help_heading = CERTIFICATES)]
+    #[arg(long, value_name = "DURATION", value_parser = names::duration, help_heading = CERTIFICATES)]
     renew_before: Option<Span>,
     /// How long after a new certificate the older CAs stay trusted [default: until they expire]
     #[arg(long, value_name = "DURATION", help_heading = CERTIFICATES)]
@@ -125,11 +126,6 @@ pub struct SpecFlags {
     probe: bool,
 }
 
-pub fn positive(text: &str) -> Result<Span, String> {
-    let span = text.parse()?;
-    if span > Span(0) { Ok(span) } else { Err("it must be at least 1s".into()) }
-}
-
 /// Takes the name of one of an enum's variants, and lists them in the help.
 pub fn one_of<T>() -> impl TypedValueParser<Value = T>
 where
@@ -145,9 +141,8 @@ fn distinct<T: Ord>(items: impl IntoIterator<Item = T>) -> Vec<T> {
 impl SpecFlags {
     pub fn policy(&self) -> Policy {
         let without_leaf = if self.inject_only { WithoutLeaf::TakeCa } else { WithoutLeaf::GetOne };
-        let (other_managers, other_servers_secret) =
-            if self.take_over { (OtherManagers::TakeOver, OtherServersSecret::Replace) } else { Default::default() };
-        Policy { without_leaf, other_managers, other_servers_secret, ..Policy::default() }
+        let other_managers = if self.take_over { OtherManagers::TakeOver } else { OtherManagers::Respect };
+        Policy { without_leaf, other_managers, ..Policy::default() }
     }
 
     fn targets(&self) -> Vec<TargetId> {
@@ -176,6 +171,7 @@ impl SpecFlags {
             failure_policy: self.failure_policy.clone(),
             restart: self.workloads()?,
             probe: self.probe,
+            exact: self.exact,
             ..Spec::default()
         };
         let ca = match (&self.issuer_secret, &self.ca_secret) {

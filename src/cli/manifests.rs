@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::Args;
 use serde_json::{Value, json};
 
-use super::flags::{SpecFlags, one_of, positive};
+use super::flags::{SpecFlags, one_of};
 use super::output::print;
 
 use crate::cluster::Access;
@@ -40,7 +40,7 @@ pub struct Manifests {
     #[arg(long, value_name = "CRON")]
     schedule: Option<Schedule>,
     /// The CronJob's --hold, for a watch with almost no gaps
-    #[arg(long, value_name = "DURATION", value_parser = positive)]
+    #[arg(long, value_name = "DURATION", value_parser = names::duration)]
     cron_hold: Option<Span>,
     /// Ship the Secrets empty, and grant no permission to create any
     #[arg(long, conflicts_with = "inject_only")]
@@ -49,7 +49,7 @@ pub struct Manifests {
     #[arg(long, value_name = "DURATION", default_value = "10s")]
     hold: Span,
     /// The --timeout of each run
-    #[arg(long, value_name = "DURATION", default_value_t = DEFAULT_TIMEOUT, value_parser = positive)]
+    #[arg(long, value_name = "DURATION", default_value_t = DEFAULT_TIMEOUT, value_parser = names::duration)]
     timeout: Span,
     /// Run as this ServiceAccount, which someone else makes
     #[arg(long, value_name = "NAME", value_parser = names::object, help_heading = PODS)]

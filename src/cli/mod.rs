@@ -13,10 +13,10 @@ use std::io::Write;
 
 use clap::{CommandFactory, FromArgMatches};
 
-use self::commands::{Cli, Command};
+use self::commands::{Cli, Command, DefaultNamespace};
 use self::logging::LogFormat;
 use self::output::{fail, leave_termination_message, print};
-use crate::cluster::Access;
+use crate::cluster::{Access, is_in_pod};
 use crate::ensure::{self, Invocation, Report};
 use crate::error::{Error, ErrorKind, Result};
 use crate::report::Format;
@@ -98,7 +98,8 @@ async fn dispatch(cli: &Cli) -> Result<Exit> {
 async fn run_on_secret(access: &Access, command: &Command) -> Result<Exit> {
     // Bad flags are bad usage even when there is no kubeconfig, so its error waits for them.
     let config = access.load().await;
-    let namespace = config.as_ref().map_or("default", |config| &config.default_namespace);
+    let name = config.as_ref().map_or("default", |config| &config.default_namespace);
+    let namespace = DefaultNamespace { name, is_of_pod: config.as_ref().is_ok_and(is_in_pod) };
     let Some((invocation, format)) = invocation(command, namespace)? else { return Ok(Exit::Success) };
     let report = match config {
         Ok(config) => ensure::run(&invocation, config, signals::stop()).await,
@@ -114,8 +115,8 @@ async fn run_on_secret(access: &Access, command: &Command) -> Result<Exit> {
     }
 }
 
-/// `None` where there is nothing to do. `namespace` applies where the flags give none.
-fn invocation(command: &Command, namespace: &str) -> Result<Option<(Invocation, Format)>> {
+/// `None` where there is nothing to do.
+fn invocation(command: &Command, namespace: DefaultNamespace) -> Result<Option<(Invocation, Format)>> {
     Ok(match command {
         Command::Ensure(it) => Some((it.invocation(Rotation::None, namespace)?, it.common.output)),
         Command::Rotate(it) => Some((it.invocation(namespace)?, it.ensure.common.output)),

@@ -8,7 +8,7 @@ use crate::pki::Span;
 
 /// When a run must end.
 pub struct Deadline {
-    at: Instant,
+    pub at: Instant,
     timeout: Span,
 }
 

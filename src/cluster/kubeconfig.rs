@@ -58,6 +58,11 @@ impl Access {
     }
 }
 
+/// Only a pod's own identity comes with a file of roots.
+pub fn is_in_pod(config: &Config) -> bool {
+    config.root_cert_file.is_some()
+}
+
 /// As in kubectl, proxy variables do not apply to a server on loopback, such as kind's.
 async fn configure(mut file: Kubeconfig, options: &KubeConfigOptions) -> Result<Config, KubeconfigError> {
     read_as_kubectl(&mut file);

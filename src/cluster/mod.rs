@@ -18,5 +18,5 @@ mod workloads;
 pub use api::{Api, PARALLEL, back_off};
 pub use deadline::Deadline;
 pub use error::ApiError;
-pub use kubeconfig::Access;
+pub use kubeconfig::{Access, is_in_pod};
 pub use probe::Route;

@@ -22,6 +22,9 @@ impl Api {
             for (field, values) in [("labels", &write.edit.labels), ("annotations", &write.edit.annotations)] {
                 values.iter().for_each(|(key, value)| secret["metadata"][field][key] = json!(value));
             }
+            if let Some(Value::Object(annotations)) = secret["metadata"].get_mut("annotations") {
+                annotations.retain(|key, _| !write.edit.removed_annotations.contains(key));
+            }
             if let Some(Value::Array(owners)) = secret["metadata"].get_mut("ownerReferences") {
                 owners.retain(|owner| write.edit.disowned.iter().all(|uid| owner["uid"] != **uid));
             }

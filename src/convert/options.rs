@@ -36,6 +36,8 @@ impl Options {
 
     /// `pod` has what the input adds to the flags.
     pub(super) fn install(&self, spec: Spec, pod: PodOptions, input: &Inventory) -> Result<Install> {
+        // A Job's flags are the whole truth, whatever a person has since run by hand.
+        let spec = Spec { exact: true, ..spec };
         spec.validate_probe()?;
         spec.validate_names()?;
         let is_for_argo = input.objects.iter().any(|object| object.is_for_argo);

@@ -1,41 +1,90 @@
 //! Which keys of its Secret a server reads, as far as its manifest shows.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use super::mounts::{Mount, OTHER_USES, TLS};
 use super::settings::{SERVING, Setting};
 use crate::spec::KeyNames;
 
-/// What the name of a setting for the server's own files can consist of, besides a word for TLS.
-const PLAIN_WORDS: [&str; 10] =
-    ["key", "keyfile", "keyname", "ca", "file", "filename", "name", "private", "server", "https"];
+/// Words that say which file of a pair a setting names, and not what the pair is for.
+const PLAIN_WORDS: [&str; 24] = [
+    "ca",
+    "bundle",
+    "cert",
+    "certificate",
+    "crt",
+    "key",
+    "private",
+    "priv",
+    "public",
+    "file",
+    "name",
+    "path",
+    "pem",
+    "tls",
+    "ssl",
+    "x509",
+    "server",
+    "https",
+    "http",
+    "secure",
+    "root",
+    "authority",
+    "trust",
+    "chain",
+];
 
-/// The keys that the server's settings name: by a path into the volume, or by a file's name alone.
-pub fn by_settings(mount: &Mount) -> KeyNames {
-    let mut keys = KeyNames::default();
-    // A setting that speaks of the webhook overrides one that does not.
-    let mut settings: Vec<_> = mount.settings.iter().collect();
-    settings.sort_by_key(|setting| setting.speaks_of(&["webhook", "admission", "serving"]));
-    for setting in settings {
-        let Some(value) = setting.value.as_deref() else { continue };
-        let is_file_name =
-            [".crt", ".cert", ".key", ".pem"].iter().any(|end| value.ends_with(end)) && !value.contains('/');
-        // With no folder to go by, `--license-key=a.key` is no key of this Secret.
-        let is_about_tls = setting.speaks_of(&TLS) || setting.speaks_of(&SERVING) || setting.says_only(&PLAIN_WORDS);
-        let file = if is_file_name { is_about_tls.then(|| value.into()) } else { mount.locate(value) };
-        let key = file.as_deref().and_then(|file| mount.key_of(file)).map(String::from);
-        if let (Some(key), Some(place)) = (key, place_for(setting, &mut keys)) {
-            *place = Some(key);
-        }
+/// What a setting's name says besides. The settings of one pair share it, and the server's own pair has little or none.
+fn purpose(setting: &Setting) -> BTreeSet<&str> {
+    fn is_plain(word: &str) -> bool {
+        word.is_empty() || PLAIN_WORDS.iter().filter_map(|plain| word.strip_prefix(plain)).any(is_plain)
     }
-    keys
+    setting.words().filter(|word| word.len() > 1 && !is_plain(word)).collect()
 }
 
-fn place_for<'a>(setting: &Setting, keys: &'a mut KeyNames) -> Option<&'a mut Option<String>> {
-    match (setting.is_of_ca(), setting.is_of_key()) {
-        (true, is_key) => (!is_key).then_some(&mut keys.ca),
-        _ if setting.speaks_of(&OTHER_USES) => None,
-        (false, true) => Some(&mut keys.key),
-        (false, false) => (setting.speaks_of(&TLS) && !setting.speaks_of(&["keystore"])).then_some(&mut keys.cert),
+/// Whether it names a key, a CA or a store for something else than serving.
+pub fn is_for_something_else(setting: &Setting) -> bool {
+    let is_other_key =
+        setting.is_of_key() && !purpose(setting).is_empty() && !setting.speaks_of(&SERVING) && !setting.speaks_of(&TLS);
+    is_other_key || setting.speaks_of(&["client", "store"])
+}
+
+/// The key that a setting names: by a path into the volume, or by a file's name alone.
+pub fn key_named_by(mount: &Mount, setting: &Setting) -> Option<String> {
+    let value = setting.value.as_deref()?;
+    let is_file_name = [".crt", ".cert", ".key", ".pem"].iter().any(|end| value.ends_with(end)) && !value.contains('/');
+    let file = if is_file_name { value.into() } else { mount.locate(value)? };
+    mount.key_of(&file).map(String::from)
+}
+
+/// The keys that the server's settings name. A certificate and a key count only from settings that
+/// are for one purpose, so a signing key never joins the serving certificate.
+pub fn by_settings(mount: &Mount) -> KeyNames {
+    let mut by_purpose = BTreeMap::<_, KeyNames>::new();
+    for setting in mount.settings.iter().filter(|it| !is_for_something_else(it) && !it.speaks_of(&OTHER_USES)) {
+        let Some(key) = key_named_by(mount, setting) else { continue };
+        let keys = by_purpose.entry(purpose(setting)).or_default();
+        match (setting.is_of_ca(), setting.is_of_key()) {
+            (true, false) => keys.ca = Some(key),
+            (false, true) => keys.key = Some(key),
+            (false, false) if setting.speaks_of(&TLS) => keys.cert = Some(key),
+            _ => {}
+        }
     }
+    let rank = |purpose: &BTreeSet<&str>, keys: &KeyNames| {
+        if purpose.iter().any(|word| SERVING.iter().any(|stem| word.contains(stem))) {
+            Some(0)
+        } else if purpose.is_empty() {
+            Some(1)
+        } else {
+            (keys.cert.is_some() && keys.key.is_some()).then_some(2)
+        }
+    };
+    let mut ranked: Vec<_> = by_purpose.into_iter().filter_map(|(it, keys)| Some((rank(&it, &keys)?, keys))).collect();
+    ranked.sort_by_key(|(rank, _)| *rank);
+    // A pair with a purpose of its own is the server's only where there is no other sign.
+    let is_alone = ranked.len() == 1;
+    first_known(&Vec::from_iter(ranked.into_iter().filter(|(rank, _)| *rank < 2 || is_alone).map(|(_, keys)| keys)))
 }
 
 /// The keys behind files with telling names, as `(FILE, KEY)`. Nothing, unless one is plainly the
@@ -45,6 +94,7 @@ pub fn by_names<'a>(files: impl IntoIterator<Item = (&'a str, &'a str)>) -> KeyN
     for (file, key) in files {
         let name = Setting::new(file.rsplit('/').next().unwrap_or(file), None);
         let list = match (name.is_of_ca(), name.is_of_key()) {
+            _ if name.speaks_of(&["client", "store"]) => continue,
             (true, true) => continue,
             (true, false) => &mut cas,
             (false, true) => &mut keys,
@@ -71,9 +121,16 @@ pub fn first_known(sources: &[KeyNames]) -> KeyNames {
     KeyNames { cert: first(|it| &it.cert), key: first(|it| &it.key), ca: first(|it| &it.ca) }
 }
 
-/// Whether a key's name says that it holds a CA or a CA's key.
+/// Whether a key's name says that it holds a CA or a CA's key, and not a CA for clients.
 pub fn is_of_ca(key: &str) -> bool {
-    Setting::new(key, None).is_of_ca()
+    let name = Setting::new(key, None);
+    name.is_of_ca() && !name.speaks_of(&["client"])
+}
+
+/// The keys by which the server checks its clients.
+pub fn client_ca_keys(mount: &Mount) -> Vec<String> {
+    let settings = mount.settings.iter().filter(|it| it.is_of_ca() && it.speaks_of(&["client"]));
+    settings.filter_map(|setting| key_named_by(mount, setting)).collect()
 }
 
 /// For a cluster, where the Secret's content shows the rest. The usual names are left to detection.

@@ -16,7 +16,7 @@ mod sources;
 mod tests;
 
 pub use inventory::{Grant, Inventory, Place};
-pub use keys::{is_of_ca, keys_of};
+pub use keys::{client_ca_keys, is_of_ca, keys_of};
 pub use mounts::{Mount, MountEvidence, mounts};
 pub use server::{Server, servers};
 pub use settings::Settings;

@@ -71,6 +71,8 @@ pub struct Mount<'a> {
     /// The keys that the volume is limited to, if it is.
     pub items: Vec<KeyToPath>,
     pub is_optional: bool,
+    /// The volume projects another Secret too.
+    pub shares_volume: bool,
     /// Where the serving containers see it, with the `subPath` of each place.
     places: Vec<(&'a str, &'a str)>,
     /// What those containers are told.
@@ -187,6 +189,10 @@ pub fn mounts<'a>(service: Option<&Service>, ports: &BTreeSet<u16>, workloads: &
                 places: places.map(|mount| (&*mount.mount_path, &*mount.sub_path)).collect(),
                 settings: readers.flat_map(|it| Settings::of(it, &workload.metadata.namespace).with_words()).collect(),
                 evidence: MountEvidence::None,
+                shares_volume: workload
+                    .pod
+                    .sources("secret")
+                    .any(|other| other.volume == volume && other.name != secret),
                 workload,
                 secret,
                 items,

@@ -50,8 +50,8 @@ impl Setting {
         self.words.iter().any(|word| stems.iter().any(|stem| fits(word, stem)))
     }
 
-    pub fn says_only(&self, words: &[&str]) -> bool {
-        self.words.iter().all(|word| word.is_empty() || words.contains(&&**word))
+    pub fn words(&self) -> impl Iterator<Item = &str> {
+        self.words.iter().map(String::as_str)
     }
 
     /// Whether it is about a CA, and not the server's own certificate.

@@ -211,8 +211,8 @@ fn key_names(
             .pod
             .sources("configMap")
             .filter_map(|it| input.find("ConfigMap", &secret.namespace, it.name));
-        let paths =
-            files.flat_map(|place| &input.objects[place].paths).chain(mount.settings.iter().flat_map(|it| &it.value));
+        let values = mount.settings.iter().filter(|it| !keys::is_for_something_else(it)).flat_map(|it| &it.value);
+        let paths = files.flat_map(|place| &input.objects[place].paths).chain(values);
         candidates.push((
             keys::by_names(mount.files_among(paths.map(String::as_str))),
             "the server is given files of those names",
@@ -232,7 +232,8 @@ fn key_names(
 
     let evidence =
         candidates.iter().find(|(keys, _)| keys.cert.is_some()).map_or("the defaults", |(_, evidence)| evidence);
-    let found = keys::first_known(&candidates.into_iter().map(|(keys, _)| keys).collect::<Vec<_>>());
+    let mut found = keys::first_known(&candidates.into_iter().map(|(keys, _)| keys).collect::<Vec<_>>());
+    found.ca.take_if(|ca| ca != "ca" && mounts.iter().any(|mount| keys::client_ca_keys(mount).contains(ca)));
     let unusual = |given: &Option<String>, key: Option<String>, usual| given.clone().or(key.filter(|key| key != usual));
     let (cert, key) = (unusual(&given.cert, found.cert, "tls.crt"), unusual(&given.key, found.key, "tls.key"));
     (KeyNames { cert, key, ca: unusual(&given.ca, found.ca, "ca.crt") }, evidence)

@@ -104,7 +104,7 @@ pub fn is_delete_or_test_hook(workload: &Workload) -> bool {
     hooks.peek().is_some() && hooks.all(|hook| hook.contains("delete") || hook.contains("test"))
 }
 
-/// A script need name nothing, as it may be in the image. So it is known by what its account may do.
+/// The manifest may not show the script, which can be in the image. So the Job is known by what its account may do.
 fn is_script(input: &Inventory, job: &Workload, server: &Server, secret: &Namespaced, serving: &[&Workload]) -> bool {
     let own_images: Vec<_> = serving.iter().flat_map(|it| &it.pod.containers).map(Container::repository).collect();
     let is_foreign = job.pod.all_containers().all(|container| {

@@ -41,6 +41,12 @@ fn the_arguments_give_the_key_names() {
     const USUAL: [&str; 3] = ["tls.crt", "tls.key", "ca.crt"];
     for (arguments, expected) in [
         ("--cert-dir=/two", USUAL),
+        ("--tls-cert=/two/tls.crt --tls-key=/two/tls.key --signing-key=/two/jwt.key", USUAL),
+        ("--tls-cert=/two/tls.crt --tls-key=/two/tls.key --tls-signing-key=/two/jwt.key", USUAL),
+        ("--tls-cert=/two/tls.crt --tls-key=/two/tls.key --jwt-cert=/two/a.crt --jwt-key=/two/a.key", USUAL),
+        ("--cert-dir=/two --server.ssl.key-store=/two/a.p12 --server.ssl.trust-store=/two/b.p12", USUAL),
+        ("--cert-dir=/two --client-ca-file=/two/client-ca.crt", USUAL),
+        ("--tlsCertFile=/two/a --tls-private-key-file=/two/b --cafile=/two/c", ["a", "b", "c"]),
         ("--tls-cert=/two/a.pem --tls-key=/two/b.pem", ["a.pem", "b.pem", "ca.crt"]),
         ("--cert-dir=/two --cert-name=a.crt --key-name=a.key", ["a.crt", "a.key", "ca.crt"]),
         ("--webhook-cert=/two/a --webhook-key=/two/b --tls-cert=/two/c --tls-key=/two/d", ["a", "b", "ca.crt"]),

@@ -8,6 +8,7 @@ use super::report::Change;
 use super::requests;
 use super::session::Session;
 use crate::cluster::{ApiError, PARALLEL};
+use crate::spec::Spec;
 
 /// How a pass went.
 pub struct PassResult {
@@ -19,8 +20,8 @@ pub struct PassResult {
 }
 
 impl Session<'_> {
-    pub async fn apply(&mut self, steps: &[Step]) -> Result<PassResult> {
-        let (api, spec) = (self.api, &self.invocation.spec);
+    pub async fn apply(&mut self, spec: &Spec, steps: &[Step]) -> Result<PassResult> {
+        let api = self.api;
         let (mut pass, mut error, mut has_landed) = (Pass::new(steps.into()), None, false);
         while let Some(batch) = pass.next_batch() {
             if let Some(delay) = batch.delay {

@@ -1,6 +1,5 @@
 //! `observe → plan → apply`, until the plan is empty.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use crate::error::{Error, Result};
@@ -8,10 +7,9 @@ use tokio::time::{Instant, sleep};
 
 use super::apply::PassResult;
 use super::other_writer::Writer;
-use super::plan::{Assessment, Observed, Outcome, Plan, Presence, State, judge_handshake, plan};
-use super::requests;
+use super::plan::{Action, Assessment, Outcome, Plan, State};
 use super::session::{RunState, Session};
-use crate::cluster::{ApiError, Route, back_off};
+use crate::cluster::back_off;
 use crate::objects::Resource;
 use crate::pki::Span;
 use crate::report::{Reason, WarningCode};
@@ -20,21 +18,27 @@ use crate::text::list;
 pub const POLL: Duration = Duration::from_millis(500);
 /// More passes than any repair takes when nothing interferes.
 const USUAL_PASSES: usize = 8;
+/// The record alone is written once in a run, and tried again only after a conflict.
+const MAX_TRIES_AT_RECORD: usize = 3;
 
 impl Session<'_> {
     /// Succeeds only on an observation that calls for no write, so never on the strength of our own writes.
     pub async fn converge(&mut self, hold: Span) -> Result<()> {
         let (mut healthy_since, mut passes, mut pauses) = (None, 0, back_off());
+        let mut tries_at_record = 0;
         loop {
+            let began = Instant::now();
             let (observed, plan) = self.look().await?;
             self.confirm(&plan.steps);
             if let Some(step) = plan.steps.first() {
                 (healthy_since, passes) = (None, passes + 1);
-                if self.state == RunState::Holding {
-                    self.state = RunState::Working;
+                if let Err(error) = self.rounds.check(&plan, &observed) {
+                    // A bundle costs no key, so it is repaired once more.
+                    let injections = plan.steps.iter().filter(|step| matches!(step.action, Action::Inject(_)));
+                    self.apply(&plan.spec, &Vec::from_iter(injections.cloned())).await?;
+                    return Err(error);
                 }
-                self.rounds.check(&plan, &observed)?;
-                match self.apply(&plan.steps).await? {
+                match self.apply(&plan.spec, &plan.steps).await? {
                     // What did land may have opened the way for more, such as a restart.
                     PassResult { worst: Outcome::TooLarge | Outcome::Failed, has_landed, error: Some(error) } => {
                         if !has_landed || passes > USUAL_PASSES {
@@ -65,13 +69,30 @@ impl Session<'_> {
                 continue;
             }
             passes = 0;
-            if let Some(cause) = waiting_for(&plan, &self.report.objects, &[State::Waiting])? {
+            self.rounds.forget_targets();
+            let cause = waiting_for(&plan, &self.report.objects, &[State::Waiting])?;
+            if let Some(step) = &plan.bookkeeping
+                && tries_at_record < MAX_TRIES_AT_RECORD
+            {
+                match self.apply(&plan.spec, std::slice::from_ref(step)).await? {
+                    PassResult { worst: Outcome::Raced, .. } => tries_at_record += 1,
+                    PassResult { error, .. } => {
+                        error.iter().for_each(|error| self.report.warnings.add(&WarningCode::NotRecorded.with(error)));
+                        tries_at_record = MAX_TRIES_AT_RECORD;
+                    }
+                }
+                continue;
+            }
+            if let Some(cause) = cause {
                 healthy_since = None;
                 self.set_state(RunState::Waiting(cause));
-            } else if healthy_since.get_or_insert_with(Instant::now).elapsed() >= hold.duration() {
-                return Ok(());
             } else {
-                self.state = RunState::Holding;
+                // A hold ends on a look that was healthy, and not in the middle of one.
+                let has_time = Instant::now() + 2 * (POLL + began.elapsed()) < self.deadline;
+                if healthy_since.get_or_insert_with(Instant::now).elapsed() >= hold.duration() || !has_time {
+                    return Ok(());
+                }
+                self.state = RunState::Working;
             }
             sleep(POLL).await;
         }
@@ -79,20 +100,16 @@ impl Session<'_> {
 
     /// Runs the loop on a copy of what was observed.
     pub async fn simulate(&mut self) -> Result<()> {
-        let ((mut observed, mut next), invocation) = (self.look().await?, self.invocation);
+        let (mut observed, mut next) = self.look().await?;
         for _ in 0..USUAL_PASSES {
             if next.steps.is_empty() {
                 return next.refusal.map_or(Ok(()), |refusal| Err(refusal.error()));
             }
             for step in &next.steps {
-                step.action.realize(&invocation.spec, self.api.now())?.simulate(
-                    &invocation.spec,
-                    &mut observed,
-                    String::new(),
-                );
+                step.action.realize(&next.spec, self.api.now())?.simulate(&next.spec, &mut observed, String::new());
                 self.note(step);
             }
-            next = plan(&invocation.spec, &invocation.policy, &observed, &mut self.baseline, self.api.now());
+            next = self.plan(&mut observed).await?;
             // What a new leaf would cost is known only once its CA is there.
             if !next.steps.is_empty() {
                 next.warnings.iter().for_each(|warning| self.report.warnings.add(warning));
@@ -111,54 +128,6 @@ impl Session<'_> {
             }
             sleep(POLL).await;
         }
-    }
-
-    /// Observes, plans, and puts what it saw into the report.
-    async fn look(&mut self) -> Result<(Observed, Plan)> {
-        let (api, invocation) = (self.api, self.invocation);
-        let mut observed = loop {
-            match requests::observe(api, &invocation.spec).await {
-                Err(error) if error.is_race() => self.set_state(RunState::Retrying(error.into())),
-                observed => break observed?,
-            }
-            sleep(POLL).await;
-        };
-        let mut next = plan(&invocation.spec, &invocation.policy, &observed, &mut self.baseline, api.now());
-        if !next.questions.is_empty() {
-            for id in next.questions {
-                let presence = match api.read_service(&id).await {
-                    Ok(service) => service.map_or(Presence::Gone, |_| Presence::Exists),
-                    Err(ApiError::Forbidden(_)) => Presence::Hidden,
-                    Err(error) => return Err(error.into()),
-                };
-                observed.services.insert(id, presence);
-            }
-            next = plan(&invocation.spec, &invocation.policy, &observed, &mut self.baseline, api.now());
-        }
-        next.warnings.iter().for_each(|warning| self.report.warnings.add(warning));
-        if invocation.expects_targets
-            && next.entries.is_empty()
-            && (invocation.spec.skip_missing || observed.absent.is_empty())
-        {
-            self.report.warnings.add(&WarningCode::NoTarget.with(
-                "no target was judged, only the Secret. Name the targets with --mutating, --validating, --crd, \
-                 --api-service or --selector",
-            ));
-        }
-        let mut objects = std::mem::take(&mut next.assessments);
-        if invocation.spec.probe && next.refusal.is_none() && (next.steps.is_empty() || self.report.dry_run) {
-            for to in next.entries.iter().map(|entry| &entry.to).collect::<BTreeSet<_>>() {
-                let callers: Vec<_> = next.entries.iter().filter(|entry| entry.to == *to).collect();
-                let judge = |handshake: &_| judge_handshake(&callers, next.leaf.as_ref(), handshake, api.now());
-                let service = match &to.service {
-                    Some(id) => api.read_service(id).await?,
-                    None => None,
-                };
-                objects.extend(api.probe(to, service.as_ref(), Route::Direct).await?.iter().map(judge));
-            }
-        }
-        self.report.objects = objects;
-        Ok((observed, next))
     }
 }
 

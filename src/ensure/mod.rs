@@ -5,6 +5,7 @@ mod apply;
 mod cleanup;
 mod converge;
 mod invocation;
+mod look;
 mod other_writer;
 pub mod plan;
 mod report;

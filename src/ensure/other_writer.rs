@@ -9,7 +9,7 @@ use crate::objects::{Metadata, ObjectId};
 use crate::report::Reason;
 use crate::text::list;
 
-/// A few applies may well wipe a bundle within one `--hold`.
+/// With no healthy pass between them.
 const MAX_INJECTIONS: usize = 6;
 /// Lower, since each round of a Secret costs a key and a restart.
 const MAX_OTHER_WRITES: usize = 3;
@@ -21,6 +21,11 @@ pub struct Rounds(HashMap<(ObjectId, Reason), usize>);
 impl Rounds {
     pub fn count(&mut self, step: &Step) {
         *self.0.entry((step.object.clone(), step.finding.reason)).or_default() += 1;
+    }
+
+    /// Any number of applies may wipe a bundle within one `--hold`, so long as each repair lasts for a pass.
+    pub fn forget_targets(&mut self) {
+        self.0.retain(|(object, _), _| object.namespace.is_some());
     }
 
     /// Fails if the plan repeats a write that has been undone too often.

@@ -1,7 +1,8 @@
 //! The planner's reads and writes, as requests.
 
-use super::plan::{Observed, Read, Write};
+use super::plan::{AllTargets, Observed, Read, Write};
 use crate::cluster::{Api, ApiError};
+use crate::objects::{Kind, Target, TargetReader};
 use crate::spec::Spec;
 
 /// One read after another, since the order matters.
@@ -17,13 +18,28 @@ pub async fn observe(api: &Api, spec: &Spec) -> Result<Observed, ApiError> {
             }
             Read::ServingSecret => observed.serving = api.read_secret(&spec.secret).await?,
             Read::CaSecret => {
-                if let Some(id) = spec.ca.secret() {
+                // The planner reports a bad record.
+                let inherited = spec.inheriting(observed.serving.as_ref());
+                if let Some(id) = inherited.as_ref().unwrap_or(spec).ca_to_read() {
                     observed.ca = api.read_secret(id).await?;
                 }
             }
         }
     }
     Ok(observed)
+}
+
+/// Of each kind that we may list.
+pub async fn list_all_targets(api: &Api) -> Result<AllTargets, ApiError> {
+    let (mut all, mut reader) = (AllTargets { targets: Vec::new(), is_complete: true }, TargetReader::default());
+    for kind in Kind::ALL {
+        let mut keep = |target: Target| all.targets.extend((!target.entries.is_empty()).then_some(target));
+        match api.list_targets(kind, "", &mut reader, &mut keep).await {
+            Err(ApiError::Forbidden(_)) => all.is_complete = false,
+            result => result?,
+        }
+    }
+    Ok(all)
 }
 
 pub async fn write(api: &Api, spec: &Spec, write: &Write) -> Result<(), ApiError> {

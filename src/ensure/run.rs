@@ -26,7 +26,7 @@ pub async fn run(invocation: &Invocation, config: kube::Config, stop: impl Futur
         Ok(api) => api,
         Err(error) => return Report::failed(error),
     };
-    let mut session = Session::new(&api, invocation);
+    let mut session = Session::new(&api, invocation, deadline.at);
     session.report.dry_run =
         matches!(invocation.mode, Mode::Simulate | Mode::Watch | Mode::Cleanup { dry_run: true, .. });
     warn_of_flags(&invocation.spec, &mut session.report);
@@ -36,18 +36,18 @@ pub async fn run(invocation: &Invocation, config: kube::Config, stop: impl Futur
     report.gave_up_waiting = result.is_none() && api.trouble().is_none() && matches!(state, RunState::Waiting(_));
     report.error = match (result, state) {
         (Some(result), _) => result.err(),
-        (None, RunState::Holding) if api.trouble().is_none() => None,
+
         (None, RunState::Waiting(cause) | RunState::Retrying(cause)) => Some(deadline.error(&api, Some(cause))),
-        (None, RunState::Holding | RunState::Working) => Some(deadline.error(&api, None)),
+        (None, RunState::Working) => Some(deadline.error(&api, None)),
     };
-    // Any other run would finish the rotation, and keep the old CA.
+
     if let Some(error) = &mut report.error
         && invocation.policy.rotation == Rotation::Revoke
     {
-        error.cause += ". The old CA may still be trusted until `rotate --revoke` succeeds";
+        error.cause += ". The old CA may still be trusted until a run succeeds";
     }
     report.now = api.now();
-    if let Some(summary) = report.summary()
+    if let Some(summary) = report.event_message()
         && invocation.records_event
         && !report.dry_run
     {

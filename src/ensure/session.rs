@@ -1,11 +1,14 @@
 //! The state of one run.
 
+use tokio::time::Instant;
+
 use super::invocation::Invocation;
 use super::other_writer::Rounds;
-use super::plan::{Baseline, Step};
+use super::plan::{AllTargets, Baseline, Step};
 use super::report::{Change, Report};
 use crate::cluster::Api;
 use crate::error::Error;
+use crate::spec::Spec;
 use crate::text::plain;
 
 /// Why a run has not ended yet: what to say if the deadline comes now.
@@ -16,14 +19,16 @@ pub enum RunState {
     Waiting(Error),
     /// The API server does not give us what we ask for.
     Retrying(Error),
-    /// All is healthy, and `--hold` has not passed.
-    Holding,
 }
 
 /// One run of a command. The loops are its methods, in the files beside this one.
 pub struct Session<'a> {
     pub api: &'a Api,
     pub invocation: &'a Invocation,
+    /// The invocation's, with the targets that the run has found.
+    pub spec: Spec,
+    pub all_targets: Option<AllTargets>,
+    pub deadline: Instant,
     pub report: Report,
     pub state: RunState,
     pub baseline: Option<Baseline>,
@@ -33,9 +38,20 @@ pub struct Session<'a> {
 }
 
 impl<'a> Session<'a> {
-    pub fn new(api: &'a Api, invocation: &'a Invocation) -> Self {
+    pub fn new(api: &'a Api, invocation: &'a Invocation, deadline: Instant) -> Self {
         let (report, rounds) = Default::default();
-        Self { api, invocation, report, state: RunState::Working, baseline: None, unconfirmed: Vec::new(), rounds }
+        Self {
+            api,
+            invocation,
+            spec: invocation.spec.clone(),
+            all_targets: None,
+            deadline,
+            report,
+            state: RunState::Working,
+            baseline: None,
+            unconfirmed: Vec::new(),
+            rounds,
+        }
     }
 
     /// Says on stderr why the run goes on, once for each new cause.

@@ -4,12 +4,17 @@ use serde_json::{Value, json};
 
 use super::{Flavor, Install};
 use crate::pki::Span;
-use crate::spec::DEFAULT_TIMEOUT;
+use crate::spec::{DEFAULT_TIMEOUT, Spec};
 
 impl Install {
+    /// The Job's.
     pub fn arguments(&self) -> Vec<String> {
+        self.arguments_for(&self.spec)
+    }
+
+    fn arguments_for(&self, spec: &Spec) -> Vec<String> {
         let timeout = (self.timeout != DEFAULT_TIMEOUT).then(|| ("timeout", self.timeout.to_string()));
-        [vec!["ensure".into()], self.spec.arguments(timeout, self.takes_over)].concat()
+        [vec!["ensure".into()], spec.arguments(timeout, self.takes_over)].concat()
     }
 
     /// All of the install. The Job comes last, so that `kubectl apply` has sent the rest when it starts.
@@ -18,7 +23,7 @@ impl Install {
     }
 
     fn job(&self) -> Value {
-        let mut job = self.batch_object("Job", self.job_spec(Some(self.hold)));
+        let mut job = self.batch_object("Job", self.job_spec(&self.spec, Some(self.hold)));
         match self.flavor {
             // A finished Job that stays is never rerun, and makes an apply with a new image fail.
             Flavor::Kubectl => job["spec"]["ttlSecondsAfterFinished"] = json!(0),
@@ -32,7 +37,7 @@ impl Install {
         if self.flavor != Flavor::Argocd || self.waves.start() == self.waves.end() {
             return Vec::new();
         }
-        let mut job = self.batch_object("Job", self.job_spec(None));
+        let mut job = self.batch_object("Job", self.job_spec(&self.spec, None));
         job["metadata"]["name"] = json!(format!("{}-pre", self.name));
         let arguments = job["spec"]["template"]["spec"]["containers"][0]["args"].as_array_mut();
         arguments.into_iter().for_each(|arguments| arguments.push(json!("--skip-missing")));
@@ -49,14 +54,16 @@ impl Install {
         self.put_in_wave(job, wave);
     }
 
-    pub fn cron_job(&self) -> Value {
+    fn cron_job(&self) -> Value {
+        // A failurePolicy that someone has lowered in an emergency stays so until the next apply.
+        let periodic = Spec { failure_policy: None, ..self.spec.clone() };
         let spec = json!({
             "schedule": self.schedule,
             "concurrencyPolicy": "Forbid",
             "startingDeadlineSeconds": 1800,
             "successfulJobsHistoryLimit": 1,
             "failedJobsHistoryLimit": 1,
-            "jobTemplate": {"spec": self.job_spec(self.cron_hold)},
+            "jobTemplate": {"spec": self.job_spec(&periodic, self.cron_hold)},
         });
         self.batch_object("CronJob", spec)
     }
@@ -73,9 +80,9 @@ impl Install {
         labels
     }
 
-    fn job_spec(&self, hold: Option<Span>) -> Value {
+    fn job_spec(&self, spec: &Spec, hold: Option<Span>) -> Value {
         // The kubelet would expand $(NAME) in an annotation's value.
-        let arguments = self.arguments().into_iter().map(|argument| argument.replace('$', "$$"));
+        let arguments = self.arguments_for(spec).into_iter().map(|argument| argument.replace('$', "$$"));
         let arguments: Vec<_> = arguments.chain(hold.map(|hold| format!("--hold={hold}"))).collect();
         let mut container = json!({
             "name": "hookcert",

@@ -65,6 +65,10 @@ impl Install {
         if writes && !self.ships_secrets {
             rules.grant(home, Resource::SECRET, None, &["create"]);
         }
+        // To see that the Service of a certificate that is in the way is gone.
+        if writes {
+            rules.grant(home, Resource::SERVICE, None, &["get"]);
+        }
         rules.grant(home, Resource::EVENT, None, &["create"]);
 
         for target in &spec.targets {

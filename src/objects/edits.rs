@@ -39,13 +39,17 @@ pub struct SecretEdit {
     pub version: Option<String>,
     pub labels: Labels,
     pub annotations: Labels,
+    pub removed_annotations: Vec<String>,
     /// The UIDs of the owner references to remove.
     pub disowned: Vec<String>,
 }
 
 impl SecretEdit {
     pub fn changes_metadata(&self) -> bool {
-        !self.labels.is_empty() || !self.annotations.is_empty() || !self.disowned.is_empty()
+        !self.labels.is_empty()
+            || !self.annotations.is_empty()
+            || !self.removed_annotations.is_empty()
+            || !self.disowned.is_empty()
     }
 }
 

@@ -63,6 +63,15 @@ impl Secret {
         self.metadata.label(MANAGED_BY.0) == MANAGED_BY.1
     }
 
+    /// The annotations by which other issuers claim it.
+    pub fn issuers_annotations(&self) -> Vec<String> {
+        let prefixes = ["cert-manager.io/", "service.beta.openshift.io/", "service.alpha.openshift.io/"];
+        // This one is the user's, and lets cert-manager's injector read the Secret.
+        let is_theirs =
+            |key: &&String| prefixes.iter().any(|it| key.starts_with(it)) && !key.ends_with("/allow-direct-injection");
+        self.metadata.annotations.keys().filter(is_theirs).cloned().collect()
+    }
+
     pub fn issuer(&self) -> Option<Issuer> {
         [Issuer::CertManager, Issuer::ServiceCa]
             .into_iter()

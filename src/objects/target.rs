@@ -11,7 +11,7 @@ use serde::de::IgnoredAny;
 use super::address::{Destination, Namespaced, TargetId};
 use super::kinds::Kind;
 use super::metadata::{Bytes, Metadata};
-use crate::pki::{Cert, pem};
+use crate::pki::{Cert, Time, pem};
 
 /// The annotations by which other injectors claim a target.
 pub const INJECTOR_ANNOTATIONS: [&str; 4] = [
@@ -47,7 +47,10 @@ pub struct Entry {
     pub index: usize,
     pub to: Destination,
     pub bundle: Bundle,
+    pub is_api_service: bool,
     pub skips_verify: bool,
+    /// Since when an APIService has been available, if it is.
+    pub available_since: Option<Time>,
     /// Empty unless it is an admission webhook.
     pub admission: Admission,
 }
@@ -93,6 +96,14 @@ pub struct RawTarget {
     webhooks: Vec<RawWebhook>,
     #[serde(default)]
     spec: RawSpec,
+    #[serde(default)]
+    status: RawStatus,
+}
+
+/// A CRD's or an APIService's `status`.
+#[derive(Default, Deserialize)]
+struct RawStatus {
+    conditions: Option<Vec<serde_json::Value>>,
 }
 
 /// An item of `webhooks`, or a CRD's `conversion.webhook`.
@@ -147,7 +158,11 @@ struct RawConversion {
 pub struct TargetReader(HashMap<Bytes, Bundle>);
 
 impl TargetReader {
-    pub fn read(&mut self, kind: Kind, RawTarget { mut metadata, webhooks, spec }: RawTarget) -> Target {
+    pub fn read(&mut self, kind: Kind, RawTarget { mut metadata, webhooks, spec, status }: RawTarget) -> Target {
+        let available =
+            status.conditions.iter().flatten().find(|it| it["type"] == "Available" && it["status"] == "True");
+        let available_since = available.and_then(|it| Time::parse(it["lastTransitionTime"].as_str()?));
+        let is_api_service = kind == Kind::ApiService;
         // kubectl keeps a whole CRD in an annotation, and all that matters is whether it has this field.
         for value in metadata.annotations.values_mut().filter(|value| value.len() > 1024) {
             *value = ["\"caBundle\""].into_iter().find(|field| value.contains(field)).unwrap_or("long").into();
@@ -167,7 +182,15 @@ impl TargetReader {
             };
             let bundle =
                 self.0.entry(client_config.ca_bundle).or_insert_with_key(|text| Bundle::parse(&text.0)).clone();
-            Some(Entry { index, to, bundle, skips_verify: spec.skips_verify, admission })
+            Some(Entry {
+                index,
+                to,
+                bundle,
+                is_api_service,
+                skips_verify: spec.skips_verify,
+                available_since,
+                admission,
+            })
         };
         let entries = webhooks.into_iter().enumerate().filter_map(entry).collect();
         Target { id: TargetId { kind, name: metadata.name.clone() }, metadata, entries }

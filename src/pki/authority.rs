@@ -44,7 +44,8 @@ impl Authority {
         Ok(authority)
     }
 
-    fn path(&self) -> impl Iterator<Item = &Cert> {
+    /// From this CA up to its root.
+    pub fn path(&self) -> impl Iterator<Item = &Cert> {
         std::iter::once(&self.cert).chain(&self.parents)
     }
 

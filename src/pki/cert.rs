@@ -9,7 +9,7 @@ use aws_lc_rs::digest::{SHA256, digest};
 use x509_parser::nom::Parser;
 use x509_parser::prelude::X509CertificateParser;
 
-use super::extensions::Extensions;
+use super::extensions::{CertSign, Extensions, SERVER_AUTH};
 use super::flaw::Flaw;
 use super::host::Host;
 use super::public_key::{KeyKind, PublicKey};
@@ -75,6 +75,15 @@ impl Cert {
         self.extensions.names.iter().any(|name| name.covers(host))
     }
 
+    /// The host in its common name, unless it is plainly a client's or a CA's certificate.
+    /// `openssl req -x509 -subj /CN=HOST` makes a CA with no key usage, and means a server.
+    pub fn server_in_common_name(&self) -> Option<Host> {
+        if !self.extensions.allow(SERVER_AUTH) || self.extensions.cert_sign == CertSign::Allowed {
+            return None;
+        }
+        self.subject.split(',').find_map(|part| part.trim().strip_prefix("CN="))?.parse().ok()
+    }
+
     pub fn is_issued_by(&self, ca: &Self) -> bool {
         self.raw_issuer == ca.raw_subject && self.signature.is_by(&ca.public_key).is_ok()
     }
@@ -86,10 +95,6 @@ impl Cert {
     pub fn is_expired(&self, now: Time) -> bool {
         // Go compares nanoseconds, so the last second is over as soon as it begins.
         now >= self.not_after
-    }
-
-    pub fn is_in_date(&self, now: Time) -> bool {
-        self.not_before <= now && !self.is_expired(now)
     }
 
     /// Whether it names itself as its issuer, as a root does. Go checks no root's own signature.

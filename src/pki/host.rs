@@ -54,6 +54,14 @@ impl Host {
         }
     }
 
+    /// Whether it leads only to the caller's own machine.
+    pub fn is_loopback(&self) -> bool {
+        match self {
+            Self::Dns(name) => name.split('.').next() == Some("localhost"),
+            Self::Ip(address) => address.is_loopback() || address.is_unspecified(),
+        }
+    }
+
     /// Whether this may go into a new certificate. Names read from other people's may be junk.
     pub fn is_well_formed(&self) -> bool {
         let Self::Dns(name) = self else { return true };

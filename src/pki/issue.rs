@@ -30,6 +30,13 @@ pub struct Profile {
     pub algorithm: Algorithm,
 }
 
+impl Profile {
+    pub fn has_names_of(&self, cert: &Cert) -> bool {
+        cert.extensions.names.iter().all(|name| self.names.contains(name))
+            && cert.extensions.other_names.iter().all(|name| self.other_names.contains(name))
+    }
+}
+
 impl Authority {
     pub fn generate(algorithm: Algorithm, now: Time, validity: Span) -> Result<Self> {
         let key = Key::generate(algorithm)?;

@@ -21,7 +21,7 @@ mod verify;
 
 pub use authority::Authority;
 pub use cert::{Cert, distinct};
-pub use extensions::{ANY_USAGE, BasicConstraints, CLIENT_AUTH, CertSign, SERVER_AUTH};
+pub use extensions::{ANY_USAGE, BasicConstraints, CLIENT_AUTH, SERVER_AUTH};
 pub use flaw::Flaw;
 pub use host::Host;
 pub use issue::Profile;

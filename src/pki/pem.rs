@@ -97,6 +97,11 @@ fn lenient_items(text: &[u8]) -> Vec<Item> {
     String::from_utf8_lossy(text).split("-----BEGIN ").skip(1).filter_map(read).collect()
 }
 
+/// In any state, also encrypted or damaged.
+pub fn has_private_key(text: &[u8]) -> bool {
+    String::from_utf8_lossy(text).contains("PRIVATE KEY")
+}
+
 fn is_encrypted(text: &[u8]) -> bool {
     let text = String::from_utf8_lossy(text);
     text.contains("BEGIN ENCRYPTED PRIVATE KEY") || text.contains("4,ENCRYPTED")

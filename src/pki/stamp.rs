@@ -10,7 +10,7 @@ pub const LEAF_PREFIX: &str = "hookcert leaf ";
 const MAX_BACKDATING: Span = Span(3600);
 
 pub fn backdating(lifetime: Span) -> Span {
-    Span(lifetime.0 / 10).min(MAX_BACKDATING)
+    lifetime.tenth().min(MAX_BACKDATING)
 }
 
 /// Recovers `backdating` from the whole span of one of our certificates.

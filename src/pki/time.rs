@@ -29,6 +29,10 @@ impl Span {
         Self(self.0 / 3)
     }
 
+    pub fn tenth(self) -> Self {
+        Self(self.0 / 10)
+    }
+
     pub fn duration(self) -> Duration {
         Duration::from_secs(self.0.max(0).unsigned_abs())
     }

@@ -55,14 +55,19 @@ pub enum Reason {
     /// `ca.crt` or a bundle holds a CA that `--overlap` has retired.
     #[strum(message = "retired CA still trusted")]
     RetiredCa,
+    /// The certificate or its CA was revoked, or a bundle or `ca.crt` still holds a revoked CA.
+    #[strum(message = "revoked CA still trusted")]
+    Revoked,
+    /// The Secret's record is absent or holds other settings, or `--take-over` finds another issuer's annotations.
+    #[strum(message = "settings not recorded")]
+    OtherRecord,
     /// A label, an annotation or an owner of the Secret is not as the flags say.
     #[strum(message = "other labels, annotations or owners than the flags ask for")]
     OtherMetadata,
     /// hookcert did not make the Secret, and leaves it alone.
     #[strum(message = "not made by hookcert")]
     NotOurs,
-    /// `cleanup` keeps the Secret, since a target still calls its server.
-    #[strum(message = "a target still calls its server")]
+    /// `cleanup` keeps the Secret, since a target still calls its server, or another issuer has taken it over.
     InUse,
     /// An entry has no `caBundle`.
     #[strum(message = "empty caBundle")]

@@ -25,6 +25,8 @@ pub enum WarningCode {
     AppliedBundle,
     /// An entry with a URL is left with no bundle.
     LeftOnSystemRoots,
+    /// An APIService worked before there was a Secret, and goes on skipping verification.
+    LeftUnverified,
     /// An entry with a URL gets its first bundle.
     ReplacesSystemRoots,
     /// A target's bundles are past a third of what it can hold.
@@ -37,7 +39,7 @@ pub enum WarningCode {
     IssuerGone,
     /// The drop-in keeps a Secret that is for another server.
     OtherServersSecret,
-    /// The replaced certificate was for a Service that hookcert may not read.
+    /// The drop-in replaces a certificate for a Service that it may not read.
     HiddenService,
     /// hookcert cannot check a part of the chain, and takes it as good.
     Unchecked,
@@ -51,10 +53,10 @@ pub enum WarningCode {
     UnusualKeys,
     /// The new certificate lacks names of the old one.
     ShedNames,
-    /// The new certificate has another CA, and names whose callers the run cannot see.
+    /// The new certificate has another CA, and names a Service whose callers the run may not look for.
     UnseenCallers,
-    /// The old certificate came from your CA, and the new one comes from hookcert's.
-    OwnCaAgain,
+    /// The API server refused the write of the record. The run goes on without it.
+    NotRecorded,
     /// The new certificate keeps the usage clientAuth, but not the subject.
     OtherSubject,
     /// Another key of the Secret, such as a keystore, still holds the old certificate.

@@ -1,10 +1,9 @@
 //! Who manages a server's certificate, and the command that would repair it without a fight.
 
 use crate::discover::Server;
-use crate::ensure::plan::{Diagnosis, OtherUser, Selected};
+use crate::ensure::plan::{Diagnosis, Selected, Unproven, against_new_leaf};
 use crate::objects::{Issuer, Metadata, Secret};
 use crate::pki::Span;
-use crate::spec::DEFAULT_VALIDITY;
 
 const HOOKCERT: &str = env!("CARGO_PKG_NAME");
 
@@ -43,11 +42,11 @@ pub fn manager(server: &Server, diagnosis: Option<&Diagnosis>) -> Option<String>
     let metadata = &secret.metadata;
     let is_helms = metadata.label("app.kubernetes.io/managed-by") == "Helm"
         || !metadata.annotation("meta.helm.sh/release-name").is_empty();
-    // A Secret that was taken over keeps its old annotations.
+
     let name = match secret.issuer() {
         _ if diagnosis.serving.stored.as_ref().is_some_and(|leaf| leaf.is_ours()) => HOOKCERT,
         Some(issuer) => name_of(issuer),
-        None if secret.is_ours() => HOOKCERT,
+        None if secret.is_ours() || diagnosis.record.is_some() => HOOKCERT,
         None if is_helms => "helm",
         None => last_writer(secret, diagnosis)?,
     };
@@ -76,13 +75,7 @@ pub fn caveat(diagnosis: &Diagnosis) -> Option<String> {
         && !trusted.is_empty()
         && !trusted.iter().any(|cert| cert.is_our_ca());
     let advice = "the repair makes a CA of its own, so if hookcert's Job names an issuer, run that instead";
-    cost(diagnosis).or(had_issuer.then(|| advice.into()))
-}
-
-/// What a repair would overwrite. Of a certificate for another Service, `ensure` itself asks whether that exists.
-fn cost(diagnosis: &Diagnosis) -> Option<String> {
-    let Some(OtherUser::Server(host)) = &diagnosis.serving.other_user else { return None };
-    Some(format!("the repair overwrites its certificate for {host}, so see first that nothing serves that"))
+    had_issuer.then(|| advice.into())
 }
 
 /// The arguments of a command that gives the server what it needs, or whose job that is.
@@ -101,22 +94,28 @@ pub fn remedy(
     let is_ours = serving.stored.as_ref().is_some_and(|leaf| leaf.is_ours());
     let issuer = serving.secret.and_then(Secret::issuer);
     let has_own_ca = serving.stored.as_ref().is_some_and(|leaf| leaf.is_from_our_ca());
+    let has_unknown_issuer = is_ours && !has_own_ca && !diagnosis.record.as_ref().is_some_and(|it| it.names_issuer());
+    // Of a certificate for another Service, `ensure` itself asks whether that exists.
+    let unproven = against_new_leaf(diagnosis, has_own_ca).filter(|it| !matches!(it, Unproven::Unasked(_)));
     match (serving.secret, issuer.filter(|_| !is_ours)) {
         (_, Some(issuer)) if needs_leaf => return Err(theirs(name_of(issuer))),
         (Some(secret), _) if secret.immutable && needs_leaf => {
             return Err("its Secret is immutable: delete it, and scan again".into());
         }
-        _ if is_ours && !has_own_ca && needs_leaf => return Err(theirs("hookcert's own Job, which knows the issuer,")),
-        _ if matches!(serving.other_user, Some(OtherUser::Ca)) => {
-            return Err("its pods mount a CA in place of a certificate".into());
-        }
+        _ if has_unknown_issuer && needs_leaf => return Err(theirs("hookcert's own Job, which knows the issuer,")),
         (Some(secret), _) => controller(server, secret, diagnosis).map_or(Ok(()), |name| Err(theirs(name)))?,
         (None, _) => {}
+    }
+    if let Some(unproven) = unproven
+        && needs_leaf
+    {
+        return Err(unproven.error(&spec.secret).to_string());
     }
 
     // Any `ensure` may move to a new CA, which must reach every caller of this leaf.
     let shares = |other: &&Server| {
-        other.host == server.host || serving.stored.as_ref().is_some_and(|leaf| leaf.covers(&other.host))
+        let is_served = serving.stored.as_ref().is_some_and(|leaf| leaf.covers(&other.host));
+        other.host == server.host || is_served && !other.entries().any(|entry| entry.uses_system_roots())
     };
     let sharing: Vec<_> = all.iter().filter(shares).collect();
     sharing.iter().find_map(|other| injector(other)).map_or(Ok(()), |issuer| Err(theirs(name_of(issuer))))?;
@@ -130,18 +129,13 @@ pub fn remedy(
         .collect();
 
     let ca_expires_soon = serving.leaf.as_ref().is_ok_and(|leaf| leaf.chain.anchor.not_after <= diagnosis.now + within);
-    let command: &[&str] =
-        if need == Need::Renewal && has_own_ca && ca_expires_soon { &["rotate", "--ca"] } else { &["ensure"] };
-    if need == Need::Renewal && command == ["ensure"] {
-        spec.renew_before = Some(within).filter(|&within| within < DEFAULT_VALIDITY);
-    }
-    // `rotate` sheds the names that it is not given.
-    let given: Vec<_> =
-        spec.services.iter().flat_map(|service| spec.names_of(service)).chain(spec.hosts.clone()).collect();
-    let names = serving.stored.iter().flat_map(|leaf| &leaf.extensions.names).filter(|_| command != ["ensure"]);
-    spec.hosts.extend(names.filter(|name| !given.contains(name)).cloned());
-    let is_injected = issuer.is_some() && !is_ours || is_ours && !has_own_ca;
-    let takes_over = cost(diagnosis).is_some() || issuer.is_some() && !is_injected;
+    let command: &[&str] = match need {
+        Need::Renewal if has_own_ca && ca_expires_soon => &["rotate", "--ca"],
+        Need::Renewal => &["rotate"],
+        Need::Bundles | Need::Leaf => &["ensure"],
+    };
+    let is_injected = issuer.is_some() && !is_ours || has_unknown_issuer;
+    let takes_over = issuer.is_some() && !is_injected;
     let mut flags = spec.arguments(None, takes_over);
     // The Spec has no CA, which stands for --inject-only. The default one needs no flag.
     flags.retain(|flag| is_injected || flag != "--inject-only");

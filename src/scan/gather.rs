@@ -5,9 +5,9 @@ use std::collections::HashSet;
 
 use crate::cluster::{Api, ApiError, Route};
 use crate::discover::{self, Mount, MountEvidence, Server, mounts};
-use crate::ensure::plan::{Observed, OtherUser, diagnose};
+use crate::ensure::plan::{Observed, Unproven, against_new_leaf, diagnose};
 use crate::objects::{Destination, Handshake, Namespaced, Service, Workload};
-use crate::spec::Spec;
+use crate::spec::{KeyNames, Spec};
 
 /// The Service, its pods and its endpoints take three of the six.
 const MAX_SECRETS: usize = 3;
@@ -126,7 +126,8 @@ async fn find_secret(api: &Api, server: &Server<'_>, mounts: &[Mount<'_>], evide
         let observed =
             Observed { targets: server.targets().into_iter().cloned().collect(), serving, ..Observed::default() };
         let mut candidate = MountedSecret { spec, observed, has_sub_path: mount.has_sub_path(), is_guess: false };
-        let fit = fit(&candidate, server, mount, api);
+        correct_ca_key(&mut candidate, mount, api);
+        let fit = fit(&candidate, server, mount, mounts.len() > 1 || mount.shares_volume, api);
         candidate.is_guess =
             fit == Fit::Possible && mount.evidence <= MountEvidence::Name && candidate.observed.serving.is_some();
         candidates.push((fit, candidate));
@@ -143,11 +144,41 @@ async fn find_secret(api: &Api, server: &Server<'_>, mounts: &[Mount<'_>], evide
     }
 }
 
-fn fit(MountedSecret { spec, observed, .. }: &MountedSecret, server: &Server, mount: &Mount, api: &Api) -> Fit {
+/// A key counts as the CA's only if it holds the leaf's CA, or nothing. A repair must leave any other alone.
+fn correct_ca_key(MountedSecret { spec, observed, .. }: &mut MountedSecret, mount: &Mount, api: &Api) {
+    let holds_other_cas = |spec: &Spec| {
+        let serving = diagnose(spec, observed, api.now()).serving;
+        let is_other =
+            !serving.recorded.is_empty() && !serving.stored.as_ref().is_some_and(|it| serving.holds_ca_of(it));
+        is_other.then_some(serving.keys.ca)
+    };
+    if spec.keys.ca.is_some() && holds_other_cas(spec).is_some() {
+        spec.keys.ca = None;
+    }
+    if holds_other_cas(spec).is_some_and(|key| discover::client_ca_keys(mount).contains(&key)) {
+        spec.keys.ca = Some(KeyNames::SPARE_CA.into());
+    }
+}
+
+/// `has_siblings` says that the pods have another Secret that is as likely.
+fn fit(
+    MountedSecret { spec, observed, .. }: &MountedSecret,
+    server: &Server,
+    mount: &Mount,
+    has_siblings: bool,
+    api: &Api,
+) -> Fit {
     let diagnosis = diagnose(spec, observed, api.now());
     let (serving, is_likely) = (&diagnosis.serving, mount.evidence > MountEvidence::None);
     let trusts_our_ca = diagnosis.selection.trusted().iter().any(|cert| cert.is_our_ca());
+    let unproven = against_new_leaf(&diagnosis, false);
     match (&serving.stored, serving.secret) {
+        // The server signs for itself with it.
+        _ if unproven == Some(Unproven::Ca) => Fit::None,
+        // The other half of the pair may be in the other Secret.
+        (_, Some(secret)) if has_siblings && secret.has(&serving.keys.cert) != secret.has(&serving.keys.key) => {
+            Fit::None
+        }
         (Some(leaf), _) if leaf.covers(&server.host) => Fit::Named,
         (Some(leaf), _) if diagnosis.selection.trusted().iter().any(|ca| leaf.is_issued_by(ca) || ca == leaf) => {
             Fit::Trusted
@@ -156,7 +187,7 @@ fn fit(MountedSecret { spec, observed, .. }: &MountedSecret, server: &Server, mo
         // Its pods are ready without it, and no CA of ours says that it was ever there.
         (_, None) if mount.is_optional && mount.workload.has_ready_pods && !trusts_our_ca => Fit::None,
         (_, None) => Fit::Possible,
-        _ if matches!(serving.other_user, Some(OtherUser::Server(_) | OtherUser::Ca)) => Fit::None,
+        _ if matches!(unproven, Some(Unproven::Certificate(_))) => Fit::None,
         (None, Some(secret)) if !secret.is_blank() && !secret.has(&serving.keys.cert) => Fit::None,
         _ if is_likely => Fit::Possible,
         _ => Fit::None,

@@ -9,7 +9,7 @@ use futures::{StreamExt, stream};
 use super::gather::{Evidence, gather};
 use super::report::ScanReport;
 use super::verdict::judge;
-use crate::cluster::{Api, ApiError, Deadline, PARALLEL, Route};
+use crate::cluster::{Api, ApiError, Deadline, PARALLEL, Route, is_in_pod};
 use crate::discover::{Server, servers};
 use crate::error::{Error, Result};
 use crate::objects::{Kind, Target, TargetReader};
@@ -36,8 +36,7 @@ type Progress = Cell<(usize, usize)>;
 
 /// `stop` ends the scan early.
 pub async fn run(scan: &ScanOptions, config: kube::Config, stop: impl Future<Output = Error>) -> ScanReport {
-    // Only a pod's own identity comes with a file of roots.
-    let route = if config.root_cert_file.is_some() { Route::Direct } else { Route::PortForward };
+    let route = if is_in_pod(&config) { Route::Direct } else { Route::PortForward };
     let (probe, deadline) = (scan.probe.then_some(route), Deadline::after(scan.timeout));
     let api = match deadline.connect(config).await {
         Ok(api) => api.giving_up_after(TRIES),

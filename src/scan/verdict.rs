@@ -7,7 +7,7 @@ use super::gather::Evidence;
 use super::report::{Status, Verdict};
 use crate::cluster::ApiError;
 use crate::discover::Server;
-use crate::ensure::plan::{Diagnosis, State, diagnose, judge_handshake};
+use crate::ensure::plan::{Diagnosis, State, diagnose, judge_handshake, stale_key_text, stale_keys};
 use crate::error::Error;
 use crate::objects::{Entry, Kind, Target};
 use crate::pki::{Cert, Flaw, Span, Time};
@@ -54,6 +54,7 @@ pub fn judge(server: &Server, evidence: &Evidence, all: &[Server], within: Span,
     }
     causes.extend(callers.iter().find_map(|(target, entry)| bad_bundle(target, entry, now)));
     causes.extend(diagnosis.as_ref().and_then(|diagnosis| bad_secret(diagnosis, server, &callers)));
+    causes.extend(diagnosis.as_ref().and_then(|diagnosis| unfinished_revocation(diagnosis, &callers)));
     let is_seen = served.expires.is_some();
     causes.extend(served.causes);
     causes.extend(evidence.no_endpoints.clone().map(|message| cause(Status::Broken, Reason::NoEndpoints, message)));
@@ -78,7 +79,10 @@ pub fn judge(server: &Server, evidence: &Evidence, all: &[Server], within: Span,
     let (status, need) = worst.as_ref().map_or((Status::Ok, None), |cause| (cause.status, cause.need));
     let remedy = need.map(|need| fix::remedy(server, diagnosis.as_ref(), all, need, within));
     let notes = [
-        (status == Status::Broken).then(|| consequence(server)),
+        worst
+            .as_ref()
+            .is_some_and(|it| it.status == Status::Broken && it.reason != Reason::Revoked)
+            .then(|| consequence(server)),
         remedy.clone().and_then(|remedy| remedy.err().or_else(|| fix::caveat(diagnosis.as_ref()?))),
     ];
     let stored = diagnosis.as_ref().and_then(|diagnosis| diagnosis.serving.stored.clone());
@@ -99,7 +103,7 @@ pub fn judge(server: &Server, evidence: &Evidence, all: &[Server], within: Span,
         managed_by: fix::manager(server, diagnosis.as_ref()),
         fix: remedy.and_then(Result::ok),
     };
-    (verdict, warnings(server, evidence))
+    (verdict, warnings(server, evidence, diagnosis.as_ref()))
 }
 
 /// What is plain from a bundle alone.
@@ -130,6 +134,21 @@ fn bad_secret(diagnosis: &Diagnosis, server: &Server, callers: &[(&Target, &Entr
         Err(finding) => finding,
     };
     Some(broken(finding, format!("Secret {}: {finding}", diagnosis.spec.secret), Need::Leaf))
+}
+
+/// Calls still work, and so they do for whoever has the leaked key.
+fn unfinished_revocation(diagnosis: &Diagnosis, callers: &[(&Target, &Entry)]) -> Option<Cause> {
+    let finding = Finding::from(Reason::Revoked);
+    if diagnosis.is_leaf_revoked() {
+        return Some(broken(
+            &finding,
+            format!("Secret {}: certificate from a revoked CA", diagnosis.spec.secret),
+            Need::Leaf,
+        ));
+    }
+    let (target, _) =
+        callers.iter().find(|(_, entry)| entry.bundle.certs.iter().any(|it| diagnosis.revoked.contains(it)))?;
+    Some(broken(&finding, format!("{finding} by {}", target.id), Need::Bundles))
 }
 
 fn served(server: &Server, evidence: &Evidence, now: Time) -> Served {
@@ -225,8 +244,12 @@ fn consequence(server: &Server) -> String {
     }
 }
 
-fn warnings(server: &Server, evidence: &Evidence) -> Vec<Warning> {
+fn warnings(server: &Server, evidence: &Evidence, diagnosis: Option<&Diagnosis>) -> Vec<Warning> {
     let mut all = Vec::new();
+    if let Some(diagnosis) = diagnosis {
+        let text = |key: String| format!("Secret {}: {}", diagnosis.spec.secret, stale_key_text(&key));
+        all.extend(stale_keys(diagnosis, false).into_keys().map(|key| WarningCode::StaleKey.with(text(key))));
+    }
     if let Some(secret) = &evidence.secret
         && secret.has_sub_path
     {

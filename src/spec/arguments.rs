@@ -8,8 +8,23 @@ use crate::objects::{Kind, Namespaced};
 use crate::text::list;
 
 impl Spec {
+    /// The flags with a value that the record keeps too.
+    pub(super) fn settings(&self) -> impl Iterator<Item = (&'static str, String)> {
+        let values = [
+            ("cluster-domain", self.cluster_domain.clone()),
+            ("validity", self.validity.map(|it| it.to_string())),
+            ("ca-validity", self.ca_validity.map(|it| it.to_string())),
+            ("renew-before", self.renew_before.map(|it| it.to_string())),
+            ("key-algorithm", self.algorithm.map(|it| it.to_string())),
+            ("cert-name", self.keys.cert.clone()),
+            ("key-name", self.keys.key.clone()),
+            ("ca-name", self.keys.ca.clone()),
+        ];
+        values.into_iter().filter_map(|(flag, value)| Some((flag, value?)))
+    }
+
     /// `more` is a flag with a value, such as `--timeout`, that is no part of a Spec.
-    pub fn arguments(&self, more: Option<(&str, String)>, takes_over: bool) -> Vec<String> {
+    pub fn arguments(&self, more: Option<(&'static str, String)>, takes_over: bool) -> Vec<String> {
         let relative =
             |id: &Namespaced| if id.namespace == self.secret.namespace { id.name.clone() } else { id.to_string() };
         let mut arguments = vec!["--secret".into(), self.secret.name.clone()];
@@ -31,24 +46,17 @@ impl Spec {
         let values = [
             ("selector", self.selector.as_ref().map(|selector| selector.labels.clone())),
             ("kinds", kinds.map(|kinds| list(kinds.iter().map(|kind| kind.flag())).replace(' ', ""))),
-            ("cluster-domain", self.cluster_domain.clone()),
-            ("validity", self.validity.map(|it| it.to_string())),
-            ("ca-validity", self.ca_validity.map(|it| it.to_string())),
-            ("renew-before", self.renew_before.map(|it| it.to_string())),
             ("overlap", self.overlap.map(|it| it.to_string())),
-            ("key-algorithm", self.algorithm.map(|it| it.to_string())),
-            ("cert-name", self.keys.cert.clone()),
-            ("key-name", self.keys.key.clone()),
-            ("ca-name", self.keys.ca.clone()),
             ("failure-policy", self.failure_policy.clone()),
         ];
-        let values = values.into_iter().chain(more.map(|(flag, value)| (flag, Some(value))));
-        arguments.extend(values.filter_map(|(flag, value)| Some(format!("--{flag}={}", value?))));
+        let values = values.into_iter().filter_map(|(flag, value)| Some((flag, value?)));
+        arguments.extend(self.settings().chain(values).chain(more).map(|(flag, value)| format!("--{flag}={value}")));
         let switches = [
             ("--skip-missing", self.skip_missing),
             ("--take-over", takes_over),
             ("--probe", self.probe),
             ("--client-auth", self.client_auth),
+            ("--exact", self.exact),
         ];
         arguments.extend(switches.into_iter().filter(|(_, is_on)| *is_on).map(|(flag, _)| flag.into()));
         arguments

@@ -11,11 +11,20 @@ pub const TRACKING_LABELS: [&str; 2] = ["app.kubernetes.io/instance", "argocd.ar
 const DEFAULT_CLUSTER_DOMAIN: &str = "cluster.local";
 
 /// One serving Secret and its targets, as the flags describe them.
-/// An `Option` is `Some` only where the user gave the flag: a default never causes a reissue.
+/// An `Option` is `Some` only where the user gave the flag, now or in a run that the Secret has recorded: a default never causes a reissue.
 #[derive(Clone, Debug, Default)]
 pub struct Spec {
     pub secret: Namespaced,
+    /// Nothing but the kubeconfig's context says that the Secret is in this namespace.
+    pub namespace_is_assumed: bool,
     pub ca: CaSource,
+    pub ca_origin: CaOrigin,
+    /// The flags are the whole truth, and inherit nothing from the record.
+    pub exact: bool,
+    /// Go ahead without proof.
+    pub force: bool,
+    /// No flag named `targets` and `services`: the run found them, and means only the entries for those Services.
+    pub targets_are_found: bool,
     pub targets: Vec<TargetId>,
     pub selector: Option<Selector>,
     pub skip_missing: bool,
@@ -58,6 +67,16 @@ impl Spec {
         ))
     }
 
+    /// Whether the run was given only the Secret's name, and has not looked for its targets yet.
+    pub fn may_find_targets(&self) -> bool {
+        !self.names_targets() && !self.names_hosts() && !self.exact && !self.targets_are_found
+    }
+
+    /// Every name that `--service` and `--host` stand for.
+    pub fn given_names(&self) -> impl Iterator<Item = Host> {
+        self.services.iter().flat_map(|service| self.names_of(service)).chain(self.hosts.iter().cloned())
+    }
+
     pub fn names_hosts(&self) -> bool {
         !self.services.is_empty() || !self.hosts.is_empty()
     }
@@ -98,6 +117,15 @@ impl CaSource {
     }
 }
 
+/// What chose the `CaSource`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum CaOrigin {
+    #[default]
+    Default,
+    Flag,
+    Record,
+}
+
 /// Targets by label.
 #[derive(Clone, Debug)]
 pub struct Selector {
@@ -114,6 +142,9 @@ pub struct KeyNames {
 }
 
 impl KeyNames {
+    /// For the CAs, where the usual key holds something else.
+    pub const SPARE_CA: &str = "serving-ca.crt";
+
     /// The keys of a new Secret.
     pub fn or_usual(&self) -> [&str; 3] {
         [(&self.cert, "tls.crt"), (&self.key, "tls.key"), (&self.ca, "ca.crt")]

@@ -1,6 +1,7 @@
 //! The syntax of Kubernetes names and labels. Each parser returns the text, or what to write instead.
 
 use crate::objects::{MANAGED_BY, Namespaced, Resource, WorkloadId};
+use crate::pki::Span;
 
 /// The error says what to write instead.
 type Parsed<T = String> = Result<T, String>;
@@ -43,6 +44,12 @@ pub fn secret_key(text: &str) -> Parsed {
         && !text.starts_with("..")
         && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
     checked(text, valid, "a key of a Secret has letters, digits, '-', '_' and '.'")
+}
+
+/// Of at least a second.
+pub fn duration(text: &str) -> Parsed<Span> {
+    let span = text.parse()?;
+    if span > Span(0) { Ok(span) } else { Err("it must be at least 1s".into()) }
 }
 
 /// `[NS/]NAME`.

@@ -5,7 +5,7 @@
 pub struct Policy {
     pub rotation: Rotation,
     pub other_managers: OtherManagers,
-    pub other_servers_secret: OtherServersSecret,
+
     pub without_leaf: WithoutLeaf,
     /// An entry that accepts the stored leaf is current, whichever other CAs it lacks.
     pub needs_only_leaf_trusted: bool,
@@ -20,7 +20,7 @@ pub enum Rotation {
     None,
     Leaf,
     Ca,
-    /// Once the new leaf is stored, every other CA is retired.
+    /// All that was trusted is revoked.
     Revoke,
 }
 
@@ -31,17 +31,8 @@ pub enum OtherManagers {
     Respect,
     /// Go ahead, and leave their objects' metadata alone.
     Ignore,
-    /// Go ahead, and free the serving Secret from an owner that would take it along.
+    /// Go ahead, and free the serving Secret from their annotations, and from an owner that would take it along.
     TakeOver,
-}
-
-/// What to do where the serving Secret holds a certificate that someone else depends on.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum OtherServersSecret {
-    #[default]
-    Refuse,
-    Keep,
-    Replace,
 }
 
 /// What to do where the serving Secret holds no leaf.

@@ -1,6 +1,6 @@
 //! A `Spec` whose Secret may not be known yet, and the rules that every `Spec` must keep.
 
-use super::desired::{CaSource, DEFAULT_VALIDITY, KeyNames, Spec};
+use super::desired::{CaOrigin, CaSource, DEFAULT_VALIDITY, KeyNames, Spec};
 use super::names::{self, Reference};
 use crate::error::{Error, Result};
 use crate::objects::Namespaced;
@@ -13,7 +13,7 @@ pub struct SpecTemplate {
     pub secret: Option<String>,
     pub ca: CaChoice,
     pub services: Vec<Reference>,
-    /// All that does not depend on the Secret's name or its namespace.
+    /// Every other flag. Its own `secret`, `ca` and `services` are empty until `complete` fills them in.
     pub rest: Spec,
 }
 
@@ -51,15 +51,14 @@ impl SpecTemplate {
             return Err(Error::usage("--secret is too long to take the suffix -ca")
                 .hint("Name the CA's Secret with --ca-secret"));
         }
-        if ca.secret() == Some(&secret) {
-            return Err(Error::usage("the CA needs a Secret of its own")
-                .hint("Give --ca-secret or --issuer-secret another name than --secret"));
-        }
+
         let mut services: Vec<_> = self.services.iter().map(|service| service.resolve(namespace)).collect();
         services.sort();
         services.dedup();
-        self.rest.validate()?;
-        Ok(Spec { secret, ca, services, ..self.rest.clone() })
+        let ca_origin = if matches!(self.ca, CaChoice::Default) { CaOrigin::Default } else { CaOrigin::Flag };
+        let spec = Spec { secret, ca, ca_origin, services, ..self.rest.clone() };
+        spec.validate()?;
+        Ok(spec)
     }
 }
 
@@ -67,6 +66,10 @@ impl Spec {
     /// The rules that hold for any command and any Secret.
     pub fn validate(&self) -> Result<()> {
         self.keys.validate()?;
+        if self.ca.secret() == Some(&self.secret) {
+            return Err(Error::usage("the CA needs a Secret of its own")
+                .hint("Give --ca-secret or --issuer-secret another name than --secret"));
+        }
         let validity = self.validity.unwrap_or(DEFAULT_VALIDITY);
         if self.renew_before.is_some_and(|before| before >= validity) {
             return Err(Error::usage("every run would renew the certificate")
@@ -76,7 +79,7 @@ impl Spec {
     }
 
     pub fn validate_probe(&self) -> Result<()> {
-        if self.probe && !self.names_targets() {
+        if self.probe && !self.names_targets() && !self.may_find_targets() {
             return Err(Error::usage("--probe visits the servers that the targets call, and there is no target")
                 .hint("Leave the flag out, or name a target"));
         }
@@ -85,7 +88,7 @@ impl Spec {
 
     /// Without a name to serve, a run can only renew a certificate that exists.
     pub fn validate_names(&self) -> Result<()> {
-        if !self.names_targets() && !self.names_hosts() {
+        if !self.names_targets() && !self.names_hosts() && !self.may_find_targets() {
             return Err(Error::usage("nothing says which name to serve").hint(
                 "Name a target (--mutating, --validating, --crd, --api-service or --selector), or give --service or --host",
             ));

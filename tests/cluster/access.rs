@@ -40,7 +40,7 @@ fn a_kubeconfig_gives_the_server_and_the_namespace() {
         it["contexts"][0]["context"]["namespace"] = json!("default");
         it["contexts"].as_array_mut().unwrap().push(other);
     };
-    direct(&app, "check", second_context, |_| {}).exits(3);
+    direct(&app, "check", second_context, |_| {}).exits(1).says("cannot mount Secret default/tls");
     direct(&app, "check --context other", second_context, |_| {}).succeeds();
     direct(&app, &format!("check -n {}", app.name), second_context, |_| {}).succeeds();
     direct(&app, "check --context nowhere", |_| {}, |_| {}).exits(1).says("no context named \"nowhere\"");

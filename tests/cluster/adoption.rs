@@ -21,7 +21,7 @@ fn adopts(secret_type: &str, keys: &[&str], kind: KeyKind, encode: fn(&Key) -> S
     let stored = || app.pair_under("tls", keys[0], keys[1]);
     let old = stored();
 
-    let writes = usize::from(keys.len() == 2) + if is_trusted { 0 } else { 2 };
+    let writes = 1 + if is_trusted { 0 } else { 2 };
     app.run("ensure").succeeds().writes(writes);
     app.set_bundles(PLACEHOLDER);
     app.run("ensure").succeeds().writes(2);

@@ -18,7 +18,8 @@ fn control_characters_never_reach_the_terminal() {
         Running::start(hookcert(), "check --secret", None, None, argument).finish().exits(2),
         Running::start(hookcert(), "check --secret a --kubeconfig", None, None, argument).finish().exits(1),
     ] {
-        let text = output.prints("forged").to_string();
+        let text = output.to_string();
+        assert!(if output.code == Some(0) { &output.stdout } else { &output.stderr }.contains("forged"), "{text}");
         assert!(!text.contains(['\u{1b}', '\u{9b}', '\u{202e}']) && !text.contains("\nINFO forged"), "{text:?}");
     }
 }

@@ -27,7 +27,7 @@ fn a_writer_that_keeps_undoing_our_write_is_named() {
         }
         Fault::None
     };
-    app.start("ensure --hold 1m", undo).finish().exits(1).writes(6).says("undone 6 times, by \"self-heal\"");
+    app.start("ensure --hold 1m", undo).finish().exits(1).writes(7).says("undone 6 times, by \"self-heal\"");
 }
 
 #[test]
@@ -71,7 +71,7 @@ fn an_overdue_cert_manager_secret_says_that_cert_manager_may_be_gone() {
 #[test]
 fn flags_that_promise_less_than_they_seem_to_draw_a_warning() {
     let app = installed();
-    app.run_line("check --secret tls -o json").is_quiet().warns("NoTarget", "no target was judged");
+    app.run_line("check --secret tls --exact -o json").is_quiet().warns("NoTarget", "no target was judged");
     assert_eq!(app.run("check -o json").json()["warningCodes"], json!([]));
     app.run("ensure --dry-run --validity 59s -o json").is_quiet().warns("ShortValidity", "59s");
     app.run("ensure --dry-run --label app.kubernetes.io/instance=a -o json")

@@ -154,8 +154,9 @@ fn the_originals_secret_is_left_as_it_is_and_ensure_adopts_it() {
     let before = app.secret("tls");
     run(&app, CREATE).is_quiet();
     run(&app, PATCH).succeeds().writes(2);
-    app.run("ensure").is_quiet();
     assert_eq!(app.secret("tls"), before);
+    app.run("ensure").succeeds().writes(1);
+    assert_eq!(app.secret("tls")["data"], before["data"]);
     let old = stored(&app);
     app.assert_admits(&old);
 

@@ -124,7 +124,12 @@ fn values_give_the_same_arguments_and_permissions_as_the_flags_of_manifests() {
         values["secret"] = json!("tls");
         let (chart, expected) = (render("shop", &values).unwrap(), manifests(flags));
         assert_eq!(permissions(&chart), permissions(&expected));
-        let arguments = words(&scheduled_pod(&chart)["spec"]["containers"][0]["args"]);
+        assert!(
+            of_kind(&chart, "Job").chain(of_kind(&chart, "CronJob")).all(|it| arguments_of(it).contains("--exact"))
+        );
+        assert!(!scheduled_pod(&chart).to_string().contains("--failure-policy"));
+        let last_hook = of_kind(&chart, "Job").find(|it| it["metadata"]["name"] == "tls-hookcert-post").unwrap();
+        let arguments = words(&last_hook["spec"]["template"]["spec"]["containers"][0]["args"]);
         assert_eq!(manifests(&arguments[1..].join(" ")), expected);
     }
 }

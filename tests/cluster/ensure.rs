@@ -87,7 +87,7 @@ fn a_broken_leaf_costs_one_write_under_the_same_ca() {
         (Draft::leaf("other.example").signed_by(&ca).pair(), "MissingName"),
     ];
     for (pair, reason) in cases {
-        put_pair(&app, "tls", &pair);
+        put_values(&app, &[("tls.crt", &pair.cert), ("tls.key", &pair.key)]);
         app.run("check").exits(3).writes(0).prints("would reissue");
         let run = app.run("ensure -o json").succeeds();
         assert_eq!(run.written(), ["secrets/tls"], "{reason}");
@@ -108,7 +108,8 @@ fn an_existing_secret_keeps_its_type_metadata_and_other_keys() {
     app.kube.patch(&app.secret_path("tls"), json!({"metadata": metadata}));
     app.run("ensure --label x=y").succeeds();
 
-    let secret = app.secret("tls");
+    let mut secret = app.secret("tls");
+    secret["metadata"]["annotations"].as_object_mut().unwrap().remove("hookcert/record").unwrap();
     assert_eq!((&secret["type"], harness::decode(&secret["data"]["password"])), (&json!("Opaque"), "hunter2".into()));
     metadata.as_object().unwrap().iter().for_each(|(key, value)| assert_eq!(&secret["metadata"][key], value));
     app.assert_admits(&app.stored());
@@ -142,11 +143,13 @@ fn a_flag_that_was_given_causes_one_reissue_and_a_default_none() {
 
     app.run("ensure --key-algorithm ecdsa-p384 --validity 90d").succeeds().writes(1);
     assert_eq!(leaf_of(&app)["secondsLeft"].as_i64().unwrap().wrapping_sub(1) / DAY, 89);
-    for flags in ["--validity 2160h", "--validity 1y", ""] {
-        app.run(&format!("ensure {flags}")).is_quiet();
+    for flags in ["--validity 2160h", "--validity 1y", "--exact"] {
+        let leaf = app.stored();
+        app.run(&format!("ensure {flags}")).succeeds();
+        assert_eq!(app.stored(), leaf);
     }
     app.run("rotate").succeeds();
-    app.run("ensure --key-algorithm ecdsa-p384").is_quiet();
+    app.run("check --key-algorithm ecdsa-p384").is_quiet();
 }
 
 #[test]
@@ -154,7 +157,7 @@ fn a_leaf_never_outlives_its_ca_and_is_not_renewed_in_vain() {
     let app = applied();
     let report = app.run("ensure --ca-validity 30d -o json").succeeds().json();
     assert_eq!(report["objects"][0]["certificate"]["expires"], report["objects"][1]["certificate"]["expires"]);
-    app.run("ensure --renew-before 60d").is_quiet().says("would expire no later");
+    app.run("check --renew-before 60d").is_quiet().says("would expire no later");
 }
 
 #[test]
@@ -169,14 +172,14 @@ fn other_key_names_make_an_opaque_secret() {
 }
 
 #[test]
-fn a_missing_name_keeps_the_old_names_and_rotate_sheds_them() {
+fn a_missing_name_keeps_the_old_names_and_rotate_exact_sheds_them() {
     let app = applied();
     app.run("ensure --service webhook --host old.example,10.1.2.3").succeeds();
     app.run("ensure").is_quiet();
     app.run("ensure --service webhook --host NEW.example --cluster-domain corp").succeeds().writes(1);
     let has = |name: &str| leaf_of(&app)["names"].as_array().unwrap().contains(&json!(name));
     assert!(has("old.example") && has("10.1.2.3") && has("new.example") && has(&format!("{}.corp", app.host())));
-    app.run("rotate").succeeds().writes(1);
+    app.run("rotate --exact").succeeds().writes(1);
     assert!(!has("old.example") && has(&app.host()));
 }
 
@@ -218,7 +221,7 @@ fn a_hold_fails_if_the_deadline_comes_in_the_middle_of_a_repair() {
 fn one_event_records_a_change_or_a_failure_and_none_a_quiet_run() {
     let app = installed();
     app.run("ensure").is_quiet();
-    app.run("ensure --service other").exits(1);
+    app.run("ensure --service other").exits(1).writes(0);
     let events = events(&app);
     assert_eq!(events.iter().map(|event| event["type"].clone()).collect::<Value>(), json!(["Normal", "Warning"]));
     assert!(events[0]["message"].as_str().unwrap().contains(&format!("created Secret {}/tls ", app.name)));

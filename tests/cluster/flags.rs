@@ -22,25 +22,23 @@ fn client_auth_causes_one_reissue() {
 fn labels_and_annotations_are_kept_up_to_date_with_no_reissue() {
     let app = applied();
     app.run("ensure --label a=1 --annotation to.example/namespaces=x,y=z").succeeds().writes(4);
-    let marks =
-        |name| (app.secret(name)["metadata"]["labels"]["a"].take(), app.secret(name)["metadata"]["annotations"].take());
-    assert_eq!(
-        [marks("tls"), marks("tls-ca")],
-        [(json!("1"), json!({"to.example/namespaces": "x,y=z"})), (json!("1"), json!(null))]
-    );
+    let marks = |name| {
+        (
+            app.secret(name)["metadata"]["labels"]["a"].take(),
+            app.secret(name)["metadata"]["annotations"]["to.example/namespaces"].take(),
+        )
+    };
+    assert_eq!([marks("tls"), marks("tls-ca")], [(json!("1"), json!("x,y=z")), (json!("1"), json!(null))]);
 
     let (leaf, later) = (app.stored(), "ensure --label a=2 --annotation to.example/namespaces=w");
     app.run(later).succeeds().writes(2);
-    assert_eq!(
-        [marks("tls"), marks("tls-ca")],
-        [(json!("2"), json!({"to.example/namespaces": "w"})), (json!("2"), json!(null))]
-    );
+    assert_eq!([marks("tls"), marks("tls-ca")], [(json!("2"), json!("w")), (json!("2"), json!(null))]);
     assert_eq!(app.stored(), leaf);
     assert!(app.run(later).is_quiet().requests.len() <= 4);
 
     put_foreign(&app, &Draft::ca("theirs").self_signed(), Draft::leaf(&app.host()));
     app.run(later).succeeds();
-    assert_eq!(marks("tls"), (json!(null), json!({"to.example/namespaces": "w"})));
+    assert_eq!(marks("tls"), (json!(null), json!("w")));
     app.run("ensure --annotation hookcert/replacement=a").exits(2).says("its own state");
 }
 

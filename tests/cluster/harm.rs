@@ -23,17 +23,18 @@ fn a_working_certificate_for_another_server_is_not_overwritten() {
     for name in ["shop.example.com", "*.example.com", "203.0.113.7", &format!("other.{}.svc", app.name), "other"] {
         let before = put_leaf(&app, Draft::leaf(name));
         for command in ["ensure", "rotate", "check"] {
-            app.run(command).exits(1).writes(0).says("holds a working certificate for").says("--take-over");
+            app.run(command).exits(1).writes(0).says("holds a certificate for").says("--force");
         }
         let create = format!(
             "create --namespace {} --secret-name tls --host {} --cert-name tls.crt --key-name tls.key",
             app.name,
             app.host()
         );
-        app.run_line(&create).is_quiet().says("is kept as it is");
+        app.run_line(&create).is_quiet().says("will not be overwritten");
         assert_eq!(app.secret("tls"), before);
     }
-    app.run("ensure --take-over").succeeds();
+    app.run("ensure --take-over").exits(1).writes(0);
+    app.run("ensure --force").succeeds();
     app.assert_admits(&app.stored());
 
     put_pair(&app, "tls", &Draft::ca("the company's").self_signed().pair());
@@ -41,21 +42,14 @@ fn a_working_certificate_for_another_server_is_not_overwritten() {
 }
 
 #[test]
-fn a_certificate_that_serves_nobody_is_reissued() {
-    let mut app = applied();
-    let gone = || {
-        Draft::leaf("gone.nowhere.svc")
-            .with(|it| it.names.extend(["gone", "gone.nowhere", "10.0.0.1"].map(String::from)))
-    };
-    for leaf in [gone(), Draft::leaf("shop.example.com").with(|it| it.life = (-2 * DAY, -DAY))] {
-        put_leaf(&app, leaf);
-        assert!(!app.run("ensure").succeeds().stderr.contains("may not read"));
-        app.assert_admits(&app.stored());
-    }
-    put_leaf(&app, gone());
-    usual_permissions(&mut app);
-    app.run("ensure -o json").succeeds().warns("HiddenService", "nowhere/gone");
+fn a_certificate_for_a_service_that_is_gone_is_reissued() {
+    let app = applied();
+    let names = ["gone", "gone.nowhere", "10.0.0.1"].map(String::from);
+    put_leaf(&app, Draft::leaf("gone.nowhere.svc").with(|it| it.names.extend(names)));
+    app.run("ensure").succeeds();
     app.assert_admits(&app.stored());
+    put_leaf(&app, Draft::leaf("shop.example.com").with(|it| it.life = (-2 * DAY, -DAY)));
+    app.run("ensure").exits(1).writes(0);
 }
 
 #[test]
@@ -90,13 +84,14 @@ fn a_renewal_keeps_every_name_and_usage_and_rotate_says_what_it_sheds() {
         );
         app.assert_admits(&leaf);
     }
-    app.run("rotate -o json").succeeds().warns("ShedNames", &format!("{second}, {identity}"));
+    app.run("rotate --exact -o json").succeeds().warns("ShedNames", &format!("{second}, {identity}"));
     assert!(!names_of(&app).contains(&second) && holds(&app.stored().cert, &oid(CLIENT_AUTH)));
 }
 
 #[test]
 fn a_move_to_a_new_ca_names_the_callers_that_it_cannot_see() {
-    let app = applied();
+    let mut app = applied();
+    usual_permissions(&mut app);
     let leaf = aged(Draft::leaf(&app.host())).with(|it| it.names.push("second.elsewhere.svc".into()));
     put_foreign(&app, &Draft::ca("theirs").self_signed(), leaf);
     app.run("ensure --dry-run -o json").is_quiet().warns("UnseenCallers", "second.elsewhere.svc");
@@ -161,14 +156,20 @@ fn an_entry_on_the_systems_roots_stays_on_them() {
         ("ensure", aged(Draft::leaf("localhost"))),
     ] {
         let pair = renew_in_public(&app, leaf);
-        app.run(&format!("{command} -o json")).is_quiet().warns("LeftOnSystemRoots", "localhost");
+        let data = app.secret("tls")["data"].take();
+        app.run(&format!("{command} -o json")).succeeds().warns("LeftOnSystemRoots", "localhost");
+        assert!(app.secret("tls")["data"] == data && app.bundles() == [""]);
         app.assert_admits(&pair);
     }
     let public = app.stored();
-    app.run("ensure --take-over -o json").succeeds().warns("ReplacesSystemRoots", "localhost");
-    [public, app.stored()].iter().for_each(|leaf| app.assert_admits(leaf));
+    app.run("rotate").exits(1).writes(0).says("--host localhost");
+    app.run("rotate --host localhost -o json").succeeds().warns("ReplacesSystemRoots", "localhost");
+    [public.clone(), app.stored()].iter().for_each(|leaf| app.assert_admits(leaf));
 
-    called_by_url().run("ensure -o json").succeeds().warns("ReplacesSystemRoots", "localhost");
+    let with_no_secret = called_by_url();
+    with_no_secret.run("ensure").exits(1).writes(0).says("--host localhost");
+    with_no_secret.assert_admits(&public);
+    with_no_secret.run("ensure --host localhost -o json").succeeds().warns("ReplacesSystemRoots", "localhost");
 }
 
 #[test]

@@ -138,11 +138,13 @@ fn an_absent_issuer_is_waited_for_after_trust_is_restored() {
 }
 
 #[test]
-fn a_reissue_without_the_flag_says_that_it_leaves_the_company_ca() {
+fn a_secret_with_no_record_leaves_the_company_ca_only_under_exact() {
     let app = applied();
     put_pair(&app, "issuer", &company(KeyKind::P256).self_signed().pair());
     app.run(ENSURE).succeeds();
-    app.run("ensure --client-auth -o json").succeeds().warns("OwnCaAgain", "pass --issuer-secret");
+    app.kube.patch(&app.secret_path("tls"), json!({"metadata": {"annotations": null}}));
+    app.run("ensure").is_quiet();
+    app.run("rotate").exits(1).writes(0).says("Pass --issuer-secret");
+    app.run("rotate --exact").succeeds();
     app.assert_admits(&app.stored());
-    assert_eq!(app.run("rotate -o json").succeeds().json()["warningCodes"], json!([]));
 }

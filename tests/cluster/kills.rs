@@ -9,7 +9,7 @@ use crate::support::*;
 
 /// Lets so many writes reach the API server, and kills the run before it learns of the last.
 /// Returns false if the run had fewer to make.
-fn kill_after(app: &App, command: &str, writes: usize) -> bool {
+pub fn kill_after(app: &App, command: &str, writes: usize) -> bool {
     let begun = AtomicUsize::new(0);
     let mut run = app.start(command, move |request, _| {
         match request.is_write().then(|| begun.fetch_add(1, Ordering::SeqCst) + 1) {
@@ -44,7 +44,7 @@ fn survives_every_kill(command: &str, expected_writes: usize, prepare: impl Fn(&
         stored().iter().chain((!may_drop_old || !is_replaced).then_some(&old)).for_each(|leaf| app.assert_admits(leaf));
 
         // Once its leaf is stored, a repeated `rotate` would rightly make another.
-        let again = if is_replaced && !command.contains("--revoke") {
+        let again = if is_replaced || command.contains("--revoke") {
             format!("ensure {}", flags.join(" "))
         } else {
             command.into()
@@ -93,7 +93,7 @@ fn revoke() {
 
 #[test]
 fn a_due_leaf() {
-    survives_every_kill("ensure --renew-before 2h", 1, |app| drop(app.run("ensure --validity 1h").succeeds()));
+    survives_every_kill("ensure --exact --renew-before 2h", 1, |app| drop(app.run("ensure --validity 1h").succeeds()));
 }
 
 #[test]
@@ -159,7 +159,7 @@ fn moving_to_an_issuers_successor() {
 
 #[test]
 fn moving_away_from_an_issuer() {
-    survives_every_kill("rotate", 4, |app| {
+    survives_every_kill("rotate --exact", 4, |app| {
         put_issuer(app, "first");
         app.run("ensure --issuer-secret issuer").succeeds();
         delete(app, &["tls-ca"]);

@@ -58,7 +58,7 @@ fn the_permissions_suffice_for_every_kind_of_target_and_reach_no_other() {
         ("DELETE", app.secret_path("tls")),
         ("GET", configurations.into()),
         ("PATCH", format!("{configurations}/other")),
-        ("GET", format!("/api/v1/namespaces/{}/services/webhook", app.name)),
+        ("GET", "/api/v1/namespaces/default/services/kubernetes".into()),
     ] {
         assert!(!is_allowed(&app, method, &path), "{method} {path}");
     }

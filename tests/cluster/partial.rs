@@ -27,7 +27,7 @@ fn an_unwritable_target_does_not_stop_a_renewal_under_the_same_ca() {
     let (old, ca) = (app.stored(), recorded(&app));
     app.set_bundles(PLACEHOLDER);
     may_patch_only_validating(&mut app);
-    app.run("ensure --renew-before 2h --restart deployment/webhook").exits(1).says("may not patch Mutating");
+    app.run("ensure --exact --renew-before 2h --restart deployment/webhook").exits(1).says("may not patch Mutating");
     assert!(app.stored() != old && app.bundles() == [PLACEHOLDER, &ca]);
     assert_eq!(app.kube.get(&deployment)["metadata"]["generation"], 2);
     app.set_bundles(ca);
@@ -145,14 +145,14 @@ fn neither_a_silent_target_nor_another_injectors_stops_a_renewal() {
     let fail = |seen: &Seen, _: &[_]| {
         if seen.method == "PATCH" && seen.path.contains("mutating") { Fault::Status(503) } else { Fault::None }
     };
-    app.start("ensure --renew-before 2h --validity 3h --timeout 6s", fail).finish().exits(1).says("503");
+    app.start("ensure --exact --renew-before 2h --validity 3h --timeout 6s", fail).finish().exits(1).says("503");
     let second = app.stored();
     assert_ne!(second, first);
 
     app.set_bundles(ca);
     let marked = json!({"metadata": {"annotations": {"cert-manager.io/inject-ca-from": "a/b"}}});
     app.kube.patch(&format!("/apis/{ADMISSION}/v1/mutatingwebhookconfigurations/{}", app.name), marked);
-    app.run("ensure --renew-before 4h").exits(1).writes(1).says("another injector");
+    app.run("ensure --exact --renew-before 4h").exits(1).writes(1).says("another injector");
     assert_ne!(app.stored(), second);
     app.assert_admits(&app.stored());
 }

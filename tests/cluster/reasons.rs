@@ -21,10 +21,17 @@ fn every_listed_reason_is_one_that_a_run_gives() {
     let (ca, leaf) = (Draft::ca("theirs").self_signed(), || Draft::leaf(&app.host()));
     put_pair(&app, "issuer", &ca.pair());
     workload(&app, "Deployment");
+    let elsewhere = json!({"url": "https://elsewhere.example"});
+    let other = objects::configuration(
+        "Mutating",
+        &format!("{}-other", app.name),
+        &[objects::webhook("a", "nowhere", &elsewhere)],
+    );
+    app.kube.create(&other);
     for (reason, command) in [
         ("Absent", "check --crd absent.example"),
         ("Requested", "rotate --dry-run"),
-        ("Due", "check --renew-before 3y"),
+        ("Due", "check --exact --renew-before 3y"),
         ("OtherIssuer", "check --issuer-secret issuer"),
         ("LacksCa", "check --issuer-secret issuer"),
         ("NotOurs", "check --ca-secret issuer"),
@@ -34,8 +41,10 @@ fn every_listed_reason_is_one_that_a_run_gives() {
         ("OtherMetadata", "check --label a=b"),
         ("OtherFailurePolicy", "check --failure-policy Ignore"),
         ("NoWebhook", "check --api-service v1.apps"),
-        ("OtherServer", "check --service other --skip-missing"),
+        ("OtherServer", &*format!("check --service webhook --skip-missing --mutating {}-other", app.name)),
         ("InUse", "cleanup --if-unused"),
+        ("OtherRecord", "ensure --cluster-domain corp"),
+        ("Revoked", "rotate --revoke --dry-run"),
         ("NewLeaf", "rotate --restart deployment/webhook"),
         ("StaleLeaf", "check --probe"),
     ] {

@@ -37,7 +37,7 @@ fn no_request_fails_through_ten_ca_rotations_and_revoke_ends_every_older_leaf() 
     leaves.iter().for_each(|leaf| app.assert_admits(leaf));
 
     for mut secret in backup {
-        secret["metadata"] = serde_json::json!({"name": secret["metadata"]["name"], "namespace": app.name});
+        secret["metadata"].as_object_mut().unwrap().remove("resourceVersion");
         app.kube.delete(&app.secret_path(secret["metadata"]["name"].as_str().unwrap()));
         app.kube.create(&secret);
     }
@@ -104,17 +104,19 @@ fn certificates_that_really_expire_are_replaced() {
 
 #[test]
 fn with_no_targets_the_leaf_is_rotated_under_its_own_ca_only() {
-    let app = installed();
+    let mut app = installed();
+    usual_permissions(&mut app);
     app.run_line("rotate --secret tls").succeeds().writes(1);
     app.assert_admits(&app.stored());
     app.kube.delete(&app.secret_path("tls-ca"));
     app.run_line("rotate --secret tls").exits(1).writes(0).says("no target that calls it");
+    app.identity = app.kube.clone();
     for flags in ["--selector no=such", "--validating absent", "--validating absent --skip-missing"] {
         for command in ["rotate --ca", "rotate --revoke"] {
             app.run_line(&format!("{command} --secret tls {flags}")).exits(1).writes(0).says("no target that calls it");
         }
     }
-    app.run_line("ensure --secret tls --validity 9d --validating absent --skip-missing")
+    app.run_line("ensure --secret tls --validity 9d --validating absent --skip-missing --dry-run")
         .is_quiet()
         .says("needs a new CA");
 }

@@ -48,7 +48,7 @@ pub fn verdict(app: &App, flags: &str, status: &str, reason: Option<&str>) -> Va
 }
 
 #[track_caller]
-fn run_fix(app: &App, server: &Value) {
+pub fn run_fix(app: &App, server: &Value) {
     app.run_line(&serde_json::from_value::<Vec<String>>(server["fix"].clone()).unwrap().join(" ")).succeeds();
     verdict(app, "", "ok", None);
 }
@@ -67,7 +67,7 @@ fn each_verdict_agrees_with_an_admission_and_each_fix_works() {
         ("broken", "Expired", leaf().signed_by(&past).pair(), past.pem()),
         ("broken", "Expired", signed(|it| it.life = (-2 * DAY, -DAY)), ca.pem()),
         ("broken", "NotYetValid", signed(|it| it.life.0 = DAY), ca.pem()),
-        ("broken", "MissingName", signed(|it| it.names = vec!["other.example".into()]), ca.pem()),
+        ("broken", "MissingName", signed(|it| it.names = vec!["webhook".into()]), ca.pem()),
         ("broken", "Invalid", signed(|it| it.usages = vec![CLIENT_AUTH]), ca.pem()),
         ("broken", "WrongKey", Pair { key: leaf().key.pkcs8_pem(), ..good.clone() }, ca.pem()),
         ("expiring", "Due", signed(|it| it.life.1 = 9 * DAY), ca.pem()),
@@ -81,7 +81,11 @@ fn each_verdict_agrees_with_an_admission_and_each_fix_works() {
         run_fix(&app, &verdict(&app, "", status, Some(reason)));
         app.assert_admits(&app.stored());
     }
-    for (reason, data) in [("Empty", &[][..]), ("Unreadable", &[("tls.crt", "junk")])] {
+    put_pair(&app, "tls", &signed(|it| it.names = vec!["other.example".into()]));
+    app.set_bundles(ca.pem());
+    let unproven = verdict(&app, "", "broken", Some("MissingName"));
+    assert!(unproven["fix"].is_null() && unproven["message"].as_str().unwrap().contains("--force"));
+    for (reason, data) in [("Empty", &[][..]), ("Unreadable", &[("tls.crt", "junk"), ("ca.crt", &ca.pem())])] {
         put_secret(&app, "tls", "Opaque", data);
         run_fix(&app, &verdict(&app, "", "broken", Some(reason)));
     }
@@ -89,6 +93,7 @@ fn each_verdict_agrees_with_an_admission_and_each_fix_works() {
     run_fix(&app, &verdict(&app, "", "broken", Some("Absent")));
 
     app.run("ensure --ca-validity 20d").succeeds();
+    app.run("ensure --exact").succeeds();
     verdict(&app, "--within 19d", "ok", None);
     run_fix(&app, &verdict(&app, "", "expiring", Some("Due")));
     app.assert_admits(&app.stored());

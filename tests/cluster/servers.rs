@@ -57,7 +57,7 @@ fn a_probe_follows_a_url() {
     let mut configuration = app.configuration("Validating");
     configuration["webhooks"][0]["clientConfig"] = json!({"url": format!("https://127.0.0.1:{}/a", app.server.port())});
     app.add(&configuration);
-    app.run("ensure").succeeds();
+    app.run("ensure --host 127.0.0.1").succeeds();
     app.reload();
     assert_eq!(probed(&app, 0)["status"], "ok");
 }

@@ -49,9 +49,9 @@ pub fn put_foreign(app: &App, ca: &Issued, leaf: Draft) -> Pair {
     pair
 }
 
-/// With less than a third of its life left.
+/// With less than a third of its lifetime left, and more than a tenth.
 pub fn aged(draft: Draft) -> Draft {
-    draft.with(|it| it.life = (-300 * DAY, 30 * DAY))
+    draft.with(|it| it.life = (-200 * DAY, 30 * DAY))
 }
 
 /// A CA with the subject that marks it as hookcert's own.
@@ -134,4 +134,16 @@ pub fn column(page: &str, heading: &str, index: usize) -> Vec<String> {
 /// The words in backquotes in that column.
 pub fn documented(heading: &str, index: usize) -> std::collections::BTreeSet<String> {
     column("docs/reference.md", heading, index).join(" ").split('`').skip(1).step_by(2).map(String::from).collect()
+}
+
+/// Sets these keys of the serving Secret, and leaves the rest of it.
+pub fn put_values(app: &App, values: &[(&str, &str)]) {
+    for &(key, value) in values {
+        app.kube.patch(&app.secret_path("tls"), json!({"data": {key: harness::encode(value)}}));
+    }
+}
+
+/// The whole days that the stored leaf has left.
+pub fn days_left(app: &App) -> i64 {
+    (leaf_of(app)["secondsLeft"].as_i64().unwrap() - 1) / DAY
 }

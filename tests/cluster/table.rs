@@ -51,7 +51,13 @@ impl Table {
         let check = app.run("check --inject-only");
         assert_eq!(check.code, Some(if expected { 0 } else { 3 }), "hookcert on {name}: {check}");
 
-        app.run("ensure").succeeds();
+        // Nothing shows that a certificate with none of the server's names is the server's.
+        app.run(if self.app.run("check").stderr.contains("--force") && !expected {
+            "ensure --force"
+        } else {
+            "ensure"
+        })
+        .succeeds();
         assert!(!expected || app.stored() == *pair, "{name} works, and was replaced");
         app.assert_admits(&app.stored());
         let _ = app.kube.request("DELETE", &app.secret_path("tls-ca"), &serde_json::Value::Null);

@@ -42,8 +42,8 @@ fn a_leaf_stays_with_its_ca_while_a_caller_is_out_of_sight() {
     shared_configuration(&app);
     app.run("ensure --service webhook,other").succeeds();
     app.run("rotate --ca --service webhook").exits(1).writes(0).says("passes over").says("other.");
-    app.run("ensure --service webhook --ca-validity 1y").is_quiet().says("passes over");
-    app.run_line("ensure --secret tls --service webhook --ca-validity 1y").is_quiet().says("no target that calls it");
+    app.run("check --service webhook --ca-validity 1y").is_quiet().says("passes over");
+    app.run_line("check --secret tls --service webhook --ca-validity 1y").is_quiet().says("no target that calls it");
 
     app.run("rotate --service webhook").succeeds().writes(1);
     app.run("check --service webhook,other").is_quiet();
@@ -55,7 +55,7 @@ fn a_url_entry_is_served_by_name_or_address() {
         let app = bare();
         let url = json!({"url": format!("https://{host}:{}/admit", app.server.port())});
         app.add(&objects::configuration("Validating", &app.name, &[objects::webhook("first", &app.name, &url)]));
-        app.run("ensure").succeeds();
+        app.run(&format!("ensure --host {host}")).succeeds();
         app.assert_admits(&app.stored());
         app.run(&format!("check --probe --host {host}")).is_quiet().prints(&format!("Endpoint {host}:"));
     }

@@ -35,7 +35,7 @@ fn cert_managers_objects_make_way_and_the_rest_stays_byte_for_byte() {
 
     let job = our_job(&run.stdout);
     assert!(
-        arguments_of(&job).ends_with("--host=shop.example --label=team=a --take-over --client-auth --hold=10s"),
+        arguments_of(&job).ends_with("--host=shop.example --label=team=a --take-over --client-auth --exact --hold=10s"),
         "{job}"
     );
     let pod = &job["spec"]["template"]["spec"];

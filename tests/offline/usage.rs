@@ -41,10 +41,10 @@ fn bad_usage_exits_2_before_any_request_and_says_what_to_write() {
     ];
     let lines = [
         ("ensure --service a", "--secret"),
-        ("ensure --secret tls", "nothing says which name"),
+        ("ensure --secret tls --exact", "nothing says which name"),
         ("rotate --secret tls --service a --ca", "name the targets"),
         ("rotate --secret tls --mutating a --inject-only", "ask its issuer"),
-        ("rotate --secret tls --mutating a --revoke --issuer-secret b", "cannot be used with"),
+        ("rotate --secret tls --mutating a --ca --issuer-secret b", "cannot be used with"),
         ("manifests --secret tls --service a --image /hookcert:1", "REGISTRY/REPOSITORY"),
         ("", "Usage"),
     ];
@@ -53,7 +53,7 @@ fn bad_usage_exits_2_before_any_request_and_says_what_to_write() {
         let output = with_no_server(&line).exits(2).says(text);
         assert!(output.stdout.is_empty(), "{line}: {output}");
     }
-    offline("ensure --secret tls").exits(2);
+    offline("ensure --secret tls --exact").exits(2);
 }
 
 /// With a kubeconfig that leads to a port of ours, to which nothing may connect.

@@ -58,7 +58,7 @@ secretLabels: {}
 secretAnnotations: {}
 # -- As `--client-auth`
 clientAuth: false
-# -- As `--failure-policy`, in every run but the hook before install and upgrade
+# -- As `--failure-policy`, in the Job or the last hook. The CronJob leaves a policy that someone has changed
 failurePolicy: ""
 # -- As `--cluster-domain`
 clusterDomain: ""

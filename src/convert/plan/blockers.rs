@@ -92,8 +92,9 @@ fn outdated(setups: &[ServerSetup], install: &Install) -> Option<Error> {
     let wanted = Settings::of(&container, "").all;
     let has_selector = existing(setups).any(|(_, settings)| settings.value("--selector").is_some());
     let is_target = |name: &str| Kind::ALL.iter().any(|kind| name == format!("--{}", kind.flag()));
-    let lacking =
-        wanted.iter().filter(|it| !has(it) && it.name != "--ca-secret" && !(has_selector && is_target(&it.name)));
+    let lacking = wanted.iter().filter(|it| {
+        !has(it) && it.name != "--ca-secret" && it.name != "--exact" && !(has_selector && is_target(&it.name))
+    });
     let lacking: Vec<_> =
         lacking.map(|it| format!("{it} {}", it.value.as_deref().unwrap_or_default()).trim().to_owned()).collect();
     (!lacking.is_empty()).then(|| {

@@ -6,7 +6,7 @@ use crate::error::{Error, Result};
 
 use super::placement::pod_options;
 use crate::convert::options::Options;
-use crate::discover::{Inventory, Server, ServerSetup, SourceKind};
+use crate::discover::{Inventory, Server, ServerSetup, SourceKind, client_ca_keys};
 use crate::install::{Install, SYNC_WAVE};
 use crate::objects::{Body, Metadata, Namespaced, ReferenceKind, TargetId, Workload};
 use crate::pki::Host;
@@ -43,13 +43,8 @@ pub fn install(input: &Inventory, setups: &[ServerSetup], chosen: &[Server], opt
             .iter()
             .any(|source| matches!(source.kind, SourceKind::Certificate(_) | SourceKind::ServiceCa));
         // A server that checks its callers against this Secret's CA is called with this Secret's leaf.
-        let mut settings =
-            setup.mounts.iter().flat_map(|mount| mount.settings.iter().map(move |setting| (mount, setting)));
-        spec.client_auth |= settings.any(|(mount, it)| {
-            it.is_of_ca()
-                && it.speaks_of(&["client"])
-                && it.value.as_ref().is_some_and(|path| mount.locate(path).is_some())
-        });
+        let own_ca = setup.keys.or_usual()[2];
+        spec.client_auth |= setup.mounts.iter().flat_map(client_ca_keys).any(|key| key == own_ca);
     }
     // The old CA's Secret outlives its Certificate, and hookcert never overwrites another's CA.
     if let CaSource::Own(ca) = &mut spec.ca
@@ -91,8 +86,7 @@ fn waves(setups: &[ServerSetup]) -> RangeInclusive<i32> {
 
 /// Unless the Services or the hosts already give the leaf this name.
 fn add_host(spec: &mut Spec, host: Host) {
-    let mut known = spec.services.iter().flat_map(|service| spec.names_of(service)).chain(spec.hosts.clone());
-    if !known.any(|name| name.covers(&host)) {
+    if !spec.given_names().any(|name| name.covers(&host)) {
         spec.hosts.push(host);
     }
 }

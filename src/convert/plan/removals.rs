@@ -15,7 +15,7 @@ pub struct Removals {
     pub warnings: BTreeSet<String>,
     /// What hookcert's Jobs refer to.
     needed: HashSet<(ReferenceKind, Namespaced)>,
-    /// The accounts whose permissions hookcert's Jobs will live on.
+    /// The accounts that hookcert's Jobs will use with the roles that they have, under `--no-rbac`.
     lent: BTreeSet<Namespaced>,
 }
 
@@ -25,6 +25,7 @@ pub fn removals(input: &Inventory, groups: &[Group]) -> Removals {
     let (mut found, mut jobs) = (Removals::default(), Vec::new());
     groups.iter().for_each(|group| found.keep_for(&group.install));
     let sources = || setups.iter().flat_map(|setup| setup.sources.iter().map(move |source| (*setup, source)));
+    // Whatever made the certificate goes. That is how a Job is removed.
     found.places.extend(
         sources()
             .filter(|(_, it)| !matches!(it.kind, SourceKind::Hookcert(_) | SourceKind::ServiceCa))
@@ -148,8 +149,9 @@ impl Removals {
             return;
         }
         // Pods that the input does not show run as `default` too.
-        let is_own = account != "default" && self.is_unused(input, ReferenceKind::Account, namespace, account);
-        if is_own {
+        let job_has_account_alone =
+            account != "default" && self.is_unused(input, ReferenceKind::Account, namespace, account);
+        if job_has_account_alone {
             self.if_unused(input, "ServiceAccount", ReferenceKind::Account, namespace, account);
         }
 
@@ -164,13 +166,15 @@ impl Removals {
         let is_for_certificates =
             |grant: &Grant| is_needed_by_job(grant) && grant.role.is_some_and(|(_, role)| is_certificate_role(role));
         // Another Job, or a workload with no role of its own, may live on these.
-        let has_others = !grants.iter().all(is_for_certificates);
+        let has_other_roles = !grants.iter().all(is_for_certificates);
         let mut survivors =
             input.users_of(ReferenceKind::Account, namespace, account).filter(|it| !self.places.contains(it));
-        let is_spare = survivors.all(|it| has_others && input.objects[it].workload().is_none_or(|it| !it.is_job()));
+        let is_spare =
+            survivors.all(|it| has_other_roles && input.objects[it].workload().is_none_or(|it| !it.is_job()));
         for grant in &grants {
-            let is_jobs = is_own || is_spare && is_for_certificates(grant) && is_sole_writer(grant.place);
-            if grant.binding.subjects.len() == 1 && is_jobs {
+            let belongs_to_job =
+                job_has_account_alone || is_spare && is_for_certificates(grant) && is_sole_writer(grant.place);
+            if grant.binding.subjects.len() == 1 && belongs_to_job {
                 self.places.insert(grant.place);
             } else if is_needed_by_job(grant) {
                 let binding = &input.objects[grant.place];

@@ -117,7 +117,13 @@ fn target(case: &Case, trust: &Trust, selected: &Selected, repair: Option<&Findi
             (State::Waiting, Some(Reason::OtherInjector.with(format!("has the annotation {annotation}"))))
         }
         _ if repair.is_some() => (State::Pending, repair.cloned()),
-        _ => (State::Noted, entries.iter().any(|entry| trust.spares(entry)).then_some(Reason::SystemRoots.into())),
+        _ => {
+            let spared = entries.iter().find(|entry| trust.spares(entry));
+            (
+                State::Noted,
+                spared.map(|it| if it.skips_verify { Reason::SkipsVerify } else { Reason::SystemRoots }.into()),
+            )
+        }
     };
     let assessment = Assessment::new(ObjectId::target(&target.id), state, finding);
     Assessment { entries: entries.len(), extras: trust.extras(entries), ..assessment }

@@ -1,8 +1,9 @@
 //! What one pass reads from the cluster, and in which order.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use crate::objects::{Namespaced, Secret, Target, TargetId, Workload, WorkloadId};
+use crate::error::Error;
+use crate::objects::{Destination, Namespaced, Secret, Target, TargetId, Workload, WorkloadId};
 
 /// One stage of observing.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -29,15 +30,33 @@ pub struct Observed {
     pub serving: Option<Secret>,
     /// The CA Secret or the issuer Secret.
     pub ca: Option<Secret>,
-    /// The answers to a plan's `questions`.
+    /// The answers to a plan's questions.
     pub services: BTreeMap<Namespaced, Presence>,
+    pub all_targets: Option<AllTargets>,
+    /// Where a probe has seen every endpoint serve the stored leaf.
+    pub serve_the_leaf: BTreeSet<Destination>,
+}
+
+/// What a plan needs to know before it replaces or moves a leaf. A quiet run asks nothing.
+pub enum Question {
+    /// Whether these exist.
+    Services(Vec<Namespaced>),
+    AllTargets,
 }
 
 /// Whether a Service exists.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub enum Presence {
     Exists,
     Gone,
     /// We may not read it.
-    Hidden,
+    Hidden(Error),
+}
+
+/// Every target of the cluster that calls a server.
+#[derive(Clone, Default)]
+pub struct AllTargets {
+    pub targets: Vec<Target>,
+    /// We may list all four kinds.
+    pub is_complete: bool,
 }

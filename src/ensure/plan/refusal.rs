@@ -1,10 +1,14 @@
 //! Why a run cannot go on, and what to do about it.
 
+use super::callers::UnpreparedCaller;
+use super::observed::Question;
+use super::proof::Unproven;
 use crate::error::Error;
 use crate::objects::{Namespaced, TargetId};
 use crate::pki::Host;
-use crate::report::Finding;
-use crate::text::list;
+use crate::report::{Finding, Reason};
+use crate::spec::CaSource;
+use crate::text::{command_line, list};
 
 /// Something that only the user can settle. The run fails with it, once it has repaired what it safely can.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -21,8 +25,20 @@ pub enum Refusal {
     OtherInjector { target: TargetId, annotation: &'static str },
     /// The serving Secret has another issuer's annotation.
     OtherIssuer { secret: Namespaced, annotation: &'static str },
-    /// The serving Secret holds something that is in use, here in words.
-    OtherServersSecret { secret: Namespaced, holds: String },
+    /// A new leaf would replace something, with no proof that it may.
+    Unproven { secret: Namespaced, what: Unproven },
+    /// No flag gave the namespace, and the entries call this Service in another.
+    OtherNamespace { secret: Namespaced, service: Namespaced },
+    /// A new leaf would take the entry for this host off the system's roots.
+    OnSystemRoots(Host),
+    /// The record cannot be read, or does not fit the flags.
+    BadRecord(Error),
+    /// Only the record names this CA, and nothing proves that it is the leaf's.
+    UnprovenCa { secret: Namespaced, ca: CaSource },
+    /// The leaf is from an issuer Secret, which neither a flag nor a record names.
+    UnnamedIssuer(Namespaced),
+    /// The CA to replace or revoke is the user's. This command would move to hookcert's own.
+    NotOurCa { secret: Namespaced, command: Vec<String> },
     /// A Secret that needs a write is immutable.
     Immutable { secret: Namespaced, finding: Finding },
     /// The CA Secret holds something else than hookcert's CA.
@@ -35,18 +51,16 @@ pub enum Refusal {
     NothingToInject { secret: Namespaced, key: String },
 }
 
-/// A caller that this run cannot, or must not, make trust a new CA.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum UnpreparedCaller {
-    /// The run sees no entry at all.
-    Unseen,
-    /// An entry for this name of the leaf is not selected.
-    PassedOver(Host),
-    /// An entry for this name is on the system's roots, so the leaf is a public one.
-    OnSystemRoots(Host),
-}
-
 impl Refusal {
+    /// What, once it is known, may lift this refusal.
+    pub fn question(&self) -> Option<Question> {
+        match self {
+            Self::Unproven { what: Unproven::Unasked(services), .. } => Some(Question::Services(services.clone())),
+            Self::HeldBack { caller: UnpreparedCaller::Unasked, .. } => Some(Question::AllTargets),
+            _ => None,
+        }
+    }
+
     pub fn error(&self) -> Error {
         let (cause, hint) = match self {
             Self::SeveralServers(hosts) => (
@@ -64,9 +78,43 @@ impl Refusal {
                 format!("an entry's url has the host \"{host}\", which no certificate can name"),
                 "Correct the url, or choose other entries with --service or --host",
             ),
-            Self::OtherServersSecret { secret, holds } => (
-                format!("Secret {secret} holds {holds}, and will not be overwritten"),
-                "Check --secret and --namespace, or pass --take-over to replace it",
+            Self::Unproven { secret, what } => return what.error(secret),
+            Self::BadRecord(error) => return error.clone(),
+            Self::OtherNamespace { secret, service } => (
+                format!("the pods of Service {service} cannot mount Secret {secret}"),
+                &*format!("Pass --namespace {}", service.namespace),
+            ),
+            Self::OnSystemRoots(host) => (
+                format!(
+                    "the entry for {host} trusts the API server's system roots, and a caBundle would take their place"
+                ),
+                &*format!("If that server is to use this Secret, pass --host {host}"),
+            ),
+            Self::UnprovenCa { secret, ca } => {
+                let flag = match ca {
+                    CaSource::Own(id) => format!("--ca-secret {}", id.name),
+                    _ => format!("--issuer-secret {}", list(ca.secret())),
+                };
+                let cause = format!(
+                    "Secret {secret} has recorded {flag}, but hookcert takes that from a record only if it is in the \
+                     same namespace and has signed the stored certificate"
+                );
+                return Error::new(cause).hint(format!("If it is the right CA, pass {flag}"));
+            }
+            Self::UnnamedIssuer(secret) => (
+                format!("the certificate in Secret {secret} is from a CA of yours, and nothing says where that is"),
+                "Pass --issuer-secret to keep that CA, or --exact to move to hookcert's own",
+            ),
+            Self::NotOurCa { secret, command } => (
+                format!("the certificate in Secret {secret} is from a CA of yours, which hookcert cannot replace"),
+                &*format!(
+                    "To move to hookcert's own CA, take --issuer-secret out of its Jobs, and run: {}",
+                    command_line(command.clone())
+                ),
+            ),
+            Self::BadIssuer { secret, finding } if finding.reason == Reason::Revoked => (
+                format!("cannot sign with Secret {secret}: its CA was revoked"),
+                "Put a new CA there, or leave --issuer-secret out. If its key has not leaked, run once with --force",
             ),
             Self::OtherInjector { target, annotation } => (
                 format!("{target} belongs to another injector: it has the annotation {annotation}"),
@@ -91,7 +139,9 @@ impl Refusal {
             ),
             Self::HeldBack { secret, finding, caller } => {
                 let (cause, hint) = caller.explain();
-                (format!("Secret {secret} needs a new CA ({finding}), but its certificate works and {cause}"), hint)
+                let cause =
+                    format!("Secret {secret} needs a new CA ({finding}), but its certificate works and {cause}");
+                return Error::new(cause).hint(hint);
             }
             Self::NothingToInject { secret, key } => (
                 format!("Secret {secret} is missing or has no CA under the key \"{key}\""),
@@ -99,23 +149,5 @@ impl Refusal {
             ),
         };
         Error::new(cause).hint(hint)
-    }
-}
-
-impl UnpreparedCaller {
-    fn explain(&self) -> (String, &'static str) {
-        match self {
-            Self::Unseen => {
-                ("no target that calls it was found, so nothing would trust that CA".into(), "Check the targets' names")
-            }
-            Self::OnSystemRoots(host) => (
-                format!("the entry for {host} trusts the system's roots, as its other callers may"),
-                "Have its issuer renew it, or pass --take-over",
-            ),
-            Self::PassedOver(host) => (
-                format!("an entry for {host}, which this run passes over, would not trust that CA"),
-                "Add that name with --service or --host",
-            ),
-        }
     }
 }

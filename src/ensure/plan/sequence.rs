@@ -1,20 +1,31 @@
-//! The third stage, and the whole order of writes: trust in what is stored, then a CA, then trust
-//! in it, then the leaf, then the restarts.
+//! The third stage, and the whole order of writes: a revocation, then trust in what is stored, then a CA,
+//! then trust in it, then the leaf, then the restarts.
 
 use super::decide::{Case, Course, Decision};
-use super::diagnose::Diagnosis;
-use super::restart;
+use super::diagnose::{Diagnosis, holds_our_ca};
 use super::step::{Action, Content, LeafOrder, Precondition, Step};
 use super::trust::{Repair, Trust};
+use super::{proof, remember, restart};
 use crate::objects::{Labels, MANAGED_BY, Namespaced, ObjectId, Secret, SecretEdit};
 use crate::pki::{Authority, Profile};
 use crate::report::{Finding, Reason};
-use crate::spec::{CaSource, OtherManagers};
+use crate::spec::{CaSource, OtherManagers, RECORD, REVOKED, Revocations};
 
 /// The steps of this pass. `repairs` would make every entry current.
 pub fn sequence(case: &Case, decision: &Decision, trust: &Trust, repairs: &[Repair]) -> Vec<Step> {
     let injections = || repairs.iter().map(injection);
     let works = case.leaf().is_some();
+    let goes_ahead = matches!(decision.course, Course::Keep | Course::Renew(_) | Course::NewCa(_));
+    // With no serving Secret, the write of the new CA stores it.
+    if goes_ahead && !case.is_revocation_stored() && case.diagnosis.serving.secret.is_some() {
+        let edit = with_record(case, serving_edit(case), false);
+        return vec![store(
+            edit,
+            Content::Unchanged,
+            &Reason::Revoked.with("revocation requested"),
+            Precondition::None,
+        )];
+    }
     match (&decision.course, &decision.leaf, &decision.ca) {
         (Course::Keep, ..) => upkeep(case, trust, injections().collect()),
         (Course::TrustCas(_), ..) => injections().collect(),
@@ -34,6 +45,31 @@ pub fn sequence(case: &Case, decision: &Decision, trust: &Trust, repairs: &[Repa
         (Course::Await, ..) if works => injections().chain(restarts(case)).collect(),
         _ => Vec::new(),
     }
+}
+
+/// The write of the record where it rides on no other, beside a leaf that is this server's.
+pub fn bookkeeping(case: &Case, decision: &Decision) -> Option<Step> {
+    let Diagnosis { spec, serving, record, .. } = case.diagnosis;
+    let is_proven =
+        record.is_some() || serving.secret?.is_ours() || proof::names_this_server(case.diagnosis, &case.leaf()?.cert);
+    let edit = SecretEdit {
+        id: spec.secret.clone(),
+        version: Some(serving.secret?.metadata.version.clone()),
+        ..SecretEdit::default()
+    };
+    let edit = with_record(case, edit, false);
+    let is_due = is_proven && matches!(decision.course, Course::Keep) && edit.changes_metadata();
+    is_due.then(|| store(edit, Content::Unchanged, &Reason::OtherRecord.into(), Precondition::None))
+}
+
+/// Adds what rides on any write of the serving Secret.
+fn with_record(case: &Case, mut edit: SecretEdit, with_new_leaf: bool) -> SecretEdit {
+    edit.annotations.extend(remember::record(case, with_new_leaf).map(|record| (RECORD.into(), record.text())));
+    if case.policy.other_managers == OtherManagers::TakeOver && *case.source != CaSource::None {
+        let theirs = case.diagnosis.serving.secret.into_iter().flat_map(Secret::issuers_annotations);
+        edit.removed_annotations = theirs.filter(|key| !case.diagnosis.spec.annotations.contains_key(key)).collect();
+    }
+    edit
 }
 
 fn step(object: ObjectId, finding: &Finding, action: Action, precondition: Precondition) -> Step {
@@ -58,12 +94,18 @@ fn upkeep(case: &Case, trust: &Trust, mut steps: Vec<Step>) -> Vec<Step> {
     // Some clusters ask for more permissions of whoever changes an owner, so that never rides on a leaf's write.
     let serving = SecretEdit { disowned: disowned(case), ..serving_edit(case) };
     // Servers that share a CA may give one label different values. So a value changes there only as it does here.
-    let ca = ca_edit(case).filter(|_| case.authority().is_some()).map(|mut edit| {
+    let has_own_ca = case.diagnosis.observed.ca.as_ref().is_some_and(holds_our_ca);
+    let ca = ca_edit(case).filter(|_| has_own_ca).map(|mut edit| {
         let present = case.diagnosis.observed.ca.iter().flat_map(|ca| ca.metadata.labels.keys());
         present.filter(|key| !serving.labels.contains_key(*key)).for_each(|key| drop(edit.labels.remove(key)));
         edit
     });
     steps.extend(ca.filter(SecretEdit::changes_metadata).map(relabel));
+    // Losing either Secret must lose no revocation.
+    let recorded = case.diagnosis.record.as_ref().map_or(Revocations::default(), |it| it.revoked.clone());
+    let is_due =
+        serving.changes_metadata() || case.source.secret().is_some() && !recorded.contains_all(&case.diagnosis.revoked);
+    let serving = with_record(case, serving, false);
     match unrecorded(case, trust) {
         // `ca.crt` loses a retired CA before the bundles do, or a racing run would put it back.
         Some(finding) if finding.reason == Reason::RetiredCa => {
@@ -71,7 +113,7 @@ fn upkeep(case: &Case, trust: &Trust, mut steps: Vec<Step>) -> Vec<Step> {
             steps.push(store(serving, cas, &finding, Precondition::AllLanded));
         }
         Some(finding) => steps.push(store(serving, cas, &finding, Precondition::None)),
-        None if serving.changes_metadata() && *case.source != CaSource::None => steps.push(relabel(serving)),
+        None if is_due && *case.source != CaSource::None => steps.push(relabel(serving)),
         None => {}
     }
     steps.extend(restarts(case));
@@ -98,9 +140,11 @@ fn unrecorded(case: &Case, trust: &Trust) -> Option<Finding> {
         true => selection.entries().all(|entry| trust.spares(entry)),
         false => leaf.chain.anchor == leaf.cert || !leaf.chain.anchor.is_self_issued() && case.authority().is_none(),
     };
+    let retired = serving.recorded.iter().find_map(|cert| trust.retirement(cert));
     match &serving.recorded {
         _ if secret.immutable || case.source.secret().is_none() => None,
-        recorded if recorded.iter().any(|cert| trust.is_retired(cert)) => Some(Reason::RetiredCa.into()),
+        _ if !case.diagnosis.spec.force && proof::against_new_cas(case.diagnosis, &leaf.cert).is_some() => None,
+        _ if retired.is_some() => retired.map(Finding::from),
         recorded => (!recorded.contains(&leaf.chain.anchor) && !is_guess).then_some(Reason::UnrecordedCa.into()),
     }
 }
@@ -126,7 +170,10 @@ fn new_leaf(case: &Case, trust: &Trust, profile: &Profile, finding: &Finding) ->
         selection.has_entries() && trust.wanted.iter().chain(&trust.extras(&entries)).any(|cert| cert != ca.root())
     };
     let waits_for_caches = !changes_nobodys_trust && authority.is_some_and(may_serve_others);
-    Step { waits_for_caches, ..store(serving_edit(case), Content::NewLeaf(order.into()), finding, precondition) }
+    Step {
+        waits_for_caches,
+        ..store(with_record(case, serving_edit(case), true), Content::NewLeaf(order.into()), finding, precondition)
+    }
 }
 
 fn serving_edit(case: &Case) -> SecretEdit {
@@ -146,7 +193,9 @@ fn disowned(case: &Case) -> Vec<String> {
 
 fn ca_edit(case: &Case) -> Option<SecretEdit> {
     let CaSource::Own(id) = case.source else { return None };
-    Some(edit(case, id, case.diagnosis.observed.ca.as_ref()))
+    let mut edit = edit(case, id, case.diagnosis.observed.ca.as_ref());
+    edit.annotations.extend(remember::revocations_on_ca(case.diagnosis).map(|text| (REVOKED.into(), text)));
+    Some(edit)
 }
 
 /// Labels go on the Secrets that hookcert creates, or once created.

@@ -8,7 +8,7 @@ use super::diagnose::{Diagnosis, Selected};
 use crate::objects::{Entry, EntryEdit, Injection};
 use crate::pki::{Cert, Time, distinct};
 use crate::report::{Finding, Reason};
-use crate::spec::{OtherManagers, Rotation};
+use crate::spec::OtherManagers;
 
 /// A bundle with more of other people's certificates than this is a store of roots, and not one server's CAs.
 const FEW: usize = 8;
@@ -18,16 +18,10 @@ pub struct Trust<'a> {
     case: &'a Case<'a>,
     /// Also what `ca.crt` is to hold.
     pub wanted: Vec<Cert>,
-    retirement: Retirement,
+    /// Once `--overlap` has passed, what was issued by this time is retired. A younger CA may be
+    /// one that another run is moving to.
+    retired_until: Option<Time>,
     course: &'a Course,
-}
-
-/// Which certificates leave the bundles. Never the stored leaf's anchor, nor the signing CA.
-enum Retirement {
-    None,
-    /// `--overlap` has passed. What is younger may be a CA that another run is moving to.
-    IssuedBy(Time),
-    All,
 }
 
 /// The write that makes a target's entries current, with the gravest reason for it.
@@ -43,37 +37,39 @@ impl<'a> Trust<'a> {
     pub fn new(case: &'a Case<'a>, decision: &'a Decision) -> Self {
         let Diagnosis { spec, serving, now, .. } = case.diagnosis;
         let has_passed = |issued: Time| spec.overlap.is_some_and(|overlap| *now >= issued + overlap);
-        let retirement = match case.leaf() {
-            Some(_) if case.policy.rotation == Rotation::Revoke && decision.is_settled() => Retirement::All,
-            Some(leaf) if has_passed(leaf.cert.issued()) && decision.refusal.is_none() => {
-                Retirement::IssuedBy(leaf.chain.anchor.issued())
-            }
-            _ => Retirement::None,
-        };
+        let settled = case.leaf().filter(|leaf| has_passed(leaf.cert.issued()) && decision.refusal.is_none());
+        let retired_until = settled.map(|leaf| leaf.chain.anchor.issued());
         let found = match (&decision.course, case.leaf()) {
             (Course::TrustCas(cas), _) => cas.clone(),
             (_, Some(leaf)) => vec![leaf.chain.anchor.clone()],
             (_, None) => possible_signers(case.diagnosis),
         };
-        let mut trust = Self { case, wanted: Vec::new(), retirement, course: &decision.course };
+        let mut trust = Self { case, wanted: Vec::new(), retired_until, course: &decision.course };
         let root = case.authority().map(|authority| authority.root());
-        trust.wanted = distinct(serving.recorded.iter().chain(&found).chain(root).filter(|cert| trust.keeps(cert)));
+        trust.wanted =
+            distinct(serving.recorded.iter().chain(&found).chain(root).filter(|cert| trust.may_spread(cert)));
         trust
     }
 
-    pub fn is_retired(&self, cert: &Cert) -> bool {
-        let is_old = match self.retirement {
-            Retirement::None => return false,
-            Retirement::IssuedBy(time) => cert.issued() <= time,
-            Retirement::All => true,
-        };
-        let is_anchor = self.case.leaf().is_some_and(|leaf| leaf.chain.anchor == *cert);
-        let is_signer = self.case.authority().is_some_and(|ca| ca.root() == cert || ca.cert == *cert);
-        is_old && !is_anchor && !is_signer
+    /// Why this certificate must leave the bundles now. Never the stored leaf's anchor, nor the signing CA.
+    pub fn retirement(&self, cert: &Cert) -> Option<Reason> {
+        let (diagnosis, leaf) = (self.case.diagnosis, self.case.leaf()?);
+        if leaf.chain.anchor == *cert || self.case.authority().is_some_and(|ca| ca.root() == cert || ca.cert == *cert) {
+            None
+        } else if diagnosis.revoked.contains(cert) && !diagnosis.is_leaf_revoked() {
+            Some(Reason::Revoked)
+        } else {
+            self.retired_until.is_some_and(|time| cert.issued() <= time).then_some(Reason::RetiredCa)
+        }
+    }
+
+    /// A revoked CA stays where it is until its leaf is replaced, and goes nowhere else.
+    fn may_spread(&self, cert: &Cert) -> bool {
+        self.keeps(cert) && !self.case.diagnosis.revoked.contains(cert)
     }
 
     fn keeps(&self, cert: &Cert) -> bool {
-        !cert.is_expired(self.case.diagnosis.now) && !self.is_retired(cert)
+        !cert.is_expired(self.case.diagnosis.now) && self.retirement(cert).is_none()
     }
 
     /// What these entries trust, and will go on trusting, beyond what is wanted.
@@ -87,7 +83,8 @@ impl<'a> Trust<'a> {
     pub fn spares(&self, entry: &Entry) -> bool {
         let is_unserved = self.case.leaf().is_some_and(|leaf| !leaf.cert.covers(&entry.to.host));
         match self.course {
-            Course::Renew(_) | Course::NewCa(_) => false,
+            _ if self.case.diagnosis.stays_unverified(entry) => true,
+            Course::Renew(_) | Course::NewCa(_) => self.case.diagnosis.must_keep_system_roots(entry),
             Course::Await if is_unserved => entry.skips_verify || entry.uses_system_roots(),
             _ => self.case.diagnosis.relies_on_system_roots(entry),
         }
@@ -96,16 +93,17 @@ impl<'a> Trust<'a> {
     fn bundle_finding(&self, entry: &Entry) -> Option<Finding> {
         let diagnosis = self.case.diagnosis;
         let trusted: HashSet<&Cert> = entry.bundle.certs.iter().collect();
+        let retired = entry.bundle.certs.iter().find_map(|cert| self.retirement(cert)).map(Finding::from);
         if let Some(finding) = Diagnosis::unfilled(entry) {
-            if self.spares(entry) { None } else { Some(finding) }
+            if self.spares(entry) || self.wanted.is_empty() { None } else { Some(finding) }
         } else if self.wanted.iter().any(|cert| !trusted.contains(cert)) {
             match diagnosis.chain_for(entry) {
                 Some(Err(_)) => Some(Reason::StaleBundle.into()),
-                Some(Ok(_)) if self.case.policy.needs_only_leaf_trusted => None,
+                Some(Ok(_)) if self.case.policy.needs_only_leaf_trusted => retired,
                 _ => Some(Reason::LacksCa.into()),
             }
         } else {
-            trusted.iter().any(|cert| self.is_retired(cert)).then_some(Reason::RetiredCa.into())
+            retired
         }
     }
 
@@ -148,7 +146,9 @@ impl<'a> Trust<'a> {
         let edits = move |set: Vec<Cert>| {
             let is_broken =
                 |entry: &&&Entry| !entry.uses_system_roots() && !self.spares(entry) && !diagnosis.accepts_leaf(entry);
-            let bundle = |entry: &Entry| distinct(set.iter().chain(&*entry.bundle.certs).filter(|it| self.keeps(it)));
+            let added: Vec<_> = set.into_iter().filter(|it| self.may_spread(it)).collect();
+            let bundle =
+                |entry: &Entry| distinct(added.iter().chain(entry.bundle.certs.iter().filter(|it| self.keeps(it))));
             entries.iter().filter(is_broken).map(|entry| EntryEdit::new(entry, Some(bundle(entry)))).collect::<Vec<_>>()
         };
         sets.into_iter().map(edits).filter(|edits| !edits.is_empty())

@@ -1,12 +1,14 @@
 //! When each warning of a plan applies, and what it says.
 
 use super::decide::{Case, Course, Decision};
-use super::diagnose::{Diagnosis, KeySet, Leaf, OtherUser, Selected};
+use super::diagnose::{Diagnosis, KeySet, Leaf, OtherNames, Selected};
+use super::observed::Presence;
 use super::refusal::Refusal;
+use super::remember::{stale_key_text, stale_keys};
 use super::step::Step;
 use super::trust::Trust;
 use crate::objects::{Issuer, Namespaced, ObjectId};
-use crate::pki::{CLIENT_AUTH, Cert, Host, Profile, check_pair, pem};
+use crate::pki::{CLIENT_AUTH, Profile};
 use crate::report::{Warning, WarningCode as Code};
 use crate::spec::CaSource;
 use crate::text::list;
@@ -28,9 +30,9 @@ pub fn warnings(case: &Case, decision: &Decision, trust: &Trust, steps: &[Step])
         all.push(Code::EmptySelector.with(format!("no target has the labels {}", selector.labels)));
     }
     all.extend(decision.postponed.as_ref().map(|refusal| match refusal {
-        Refusal::OtherServersSecret { holds, .. } => Code::OtherServersSecret.with(format!(
-            "Secret {secret} holds {holds}, and is kept as it is. Check the Secret's name and the hosts"
-        )),
+        Refusal::Unproven { .. } => {
+            Code::OtherServersSecret.with(format!("{}. Check the Secret's name and the hosts", refusal.error().cause))
+        }
         refusal => Code::Postponed.with(refusal.error()),
     }));
     let mut of_secret = match (&decision.course, case.leaf()) {
@@ -42,11 +44,11 @@ pub fn warnings(case: &Case, decision: &Decision, trust: &Trust, steps: &[Step])
         _ => Vec::new(),
     };
     of_secret.extend(overdue_at_cert_manager(case));
+    let stale = stale_keys(case.diagnosis, matches!(decision.course, Course::Renew(_)));
+    of_secret.extend(stale.keys().map(|key| Code::StaleKey.with(stale_key_text(key))));
     all.extend(about(ObjectId::secret(secret), of_secret));
-    // The usual cause is a forgotten `--namespace`.
-    let services = || selection.entries().flat_map(|entry| &entry.to.service);
-    if let Some(service) = services().next()
-        && services().all(|it| it.namespace != secret.namespace)
+    if let Some(service) = selection.service_outside(&secret.namespace)
+        && decision.refusal.is_none()
     {
         let text = format!("the pods of Service {service} cannot mount Secret {secret}. Check --namespace");
         all.push(Code::OtherNamespace.with(text));
@@ -66,6 +68,12 @@ fn of_target(trust: &Trust, Selected { target, entries }: &Selected, is_written:
              from the manifest",
             applier.manager
         )));
+    }
+    if entries.iter().any(|entry| entry.skips_verify && trust.spares(entry)) {
+        all.push(Code::LeftUnverified.with(
+            "it goes on skipping verification, since nothing shows that its server uses the Secret. Once it does, run \
+             with --probe",
+        ));
     }
     for entry in entries.iter().filter(|entry| entry.uses_system_roots()) {
         let host = &entry.to.host;
@@ -142,10 +150,10 @@ fn overdue_at_cert_manager(case: &Case) -> Option<Warning> {
 }
 
 fn of_new_leaf(case: &Case, profile: &Profile) -> Vec<Warning> {
-    let Diagnosis { selection, serving, .. } = case.diagnosis;
-    let (Some(secret), Some(old)) = (serving.secret, &serving.stored) else { return Vec::new() };
+    let Diagnosis { selection, serving, observed, .. } = case.diagnosis;
+    let Some(old) = &serving.stored else { return Vec::new() };
     let mut all = Vec::new();
-    if let Some(OtherUser::Hidden(service)) = &serving.other_user {
+    if let Some((service, _)) = observed.services.iter().find(|(_, it)| matches!(it, Presence::Hidden(_))) {
         all.push(Code::HiddenService.with(format!(
             "its certificate is for Service {service}, which hookcert may not read, and is replaced. If that Service \
              exists, its callers must trust the new CA"
@@ -157,10 +165,12 @@ fn of_new_leaf(case: &Case, profile: &Profile) -> Vec<Warning> {
     if !shed.is_empty() {
         all.push(Code::ShedNames.with(format!("the new certificate no longer has the names {}", shed.join(", "))));
     }
-    if case.leaf().is_some() && !case.signed_stored() && selection.has_entries() {
-        let seen: Vec<_> = selection.entries().flat_map(|entry| entry.to.service.clone()).collect();
-        let is_unseen = |name: &&Host| Namespaced::of_service_host(name).is_some_and(|it| !seen.contains(&it));
-        let unseen: Vec<_> = profile.names.iter().filter(is_unseen).filter(|name| old.covers(name)).collect();
+    if !case.signed_stored()
+        && observed.all_targets.as_ref().is_some_and(|all| !all.is_complete)
+        && selection.has_entries()
+    {
+        let unseen: Vec<_> =
+            OtherNames::of(case.diagnosis, old).services.iter().map(Namespaced::service_host).collect();
         if !unseen.is_empty() {
             all.push(Code::UnseenCallers.with(format!(
                 "the new certificate has another CA, and also serves {}. Whatever calls it by those names must trust \
@@ -169,29 +179,12 @@ fn of_new_leaf(case: &Case, profile: &Profile) -> Vec<Warning> {
             )));
         }
     }
-    if old.is_ours() && !old.is_from_our_ca() && matches!(case.source, CaSource::Own(_)) {
-        all.push(Code::OwnCaAgain.with(
-            "the old certificate came from your CA, and the new one comes from hookcert's. To keep yours, pass \
-             --issuer-secret",
-        ));
-    }
+
     if old.extensions.usages.iter().any(|usage| usage == CLIENT_AUTH) && !old.is_ours() && !old.subject.is_empty() {
         all.push(Code::OtherSubject.with(format!(
             "the new certificate keeps clientAuth but not the subject \"{}\", which a server may know this client by",
             old.subject
         )));
     }
-    for key in secret.keys().filter(|key| !serving.keys.contain(key) && may_be_copy(key, secret.get(key), old)) {
-        let text = format!("its key {key} is not renewed with the certificate. Make it again from the new one");
-        all.push(Code::StaleKey.with(text));
-    }
     all
-}
-
-/// A keystore, which hookcert cannot open, or PEM with this leaf or its key.
-fn may_be_copy(name: &str, content: &[u8], leaf: &Cert) -> bool {
-    let extension = name.rsplit('.').next().unwrap_or_default().to_ascii_lowercase();
-    let is_store = ["p12", "pfx", "pkcs12", "jks", "jceks", "bcfks", "keystore", "der"].contains(&&*extension)
-        || matches!(content, [0x30, 0x81..=0x83, ..] | [0xfe, 0xed, 0xfe, 0xed, ..]);
-    is_store || pem::lenient_certificates(content).contains(leaf) || check_pair(leaf, content).is_ok()
 }

@@ -83,6 +83,7 @@ impl Write {
                 secret.metadata.version = version;
                 secret.metadata.labels.extend(edit.labels.clone());
                 secret.metadata.annotations.extend(edit.annotations.clone());
+                secret.metadata.annotations.retain(|key, _| !edit.removed_annotations.contains(key));
                 secret.metadata.owners.retain(|owner| !edit.disowned.contains(&owner.uid));
                 secret.data.extend(data.iter().map(|(key, value)| (key.clone(), Bytes(value.clone()))));
             }

@@ -4,8 +4,8 @@ use crate::ensure::plan::{Action, Content, Step};
 use crate::objects::ObjectId;
 use crate::report::{Finding, Reason};
 
-/// The JSON report's `action`.
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// The JSON report's `action`, the gravest first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum ChangeKind {
     Create,
     Reissue,

@@ -1,17 +1,18 @@
 //! What a run found and did.
 
 mod change;
+mod event;
 mod json;
 mod table;
 
 use std::collections::HashMap;
 
 pub use self::change::{Change, ChangeKind};
-use super::plan::{Assessment, State};
+use super::plan::{Assessment, Fingerprints, State};
 use crate::error::Error;
 use crate::pki::Time;
 use crate::report::{Finding, Format, Warnings};
-use crate::text::{self, plain};
+use crate::text::plain;
 
 /// The report of `ensure`, `check`, `rotate`, `cleanup`, `create` or `patch`.
 #[derive(Default)]
@@ -26,9 +27,11 @@ pub struct Report {
     /// The API server's, at the end.
     pub now: Time,
     pub warnings: Warnings,
+    /// As first and as last observed.
+    fingerprints: Option<(Fingerprints, Fingerprints)>,
 }
 
-/// An object with the first change to it, which carries the reason for any later ones.
+/// An object with the gravest change to it, or the first of equals, which carries the reason for any later ones.
 pub struct Row<'a> {
     pub seen: &'a Assessment,
     pub change: Option<&'a Change>,
@@ -78,15 +81,20 @@ impl Report {
         self.dry_run && !self.changes.is_empty() || self.objects.iter().any(is_open)
     }
 
-    /// One line for an Event, unless the run was quiet.
-    pub fn summary(&self) -> Option<String> {
-        let describe = |it: &Change| format!("{} {} ({})", it.kind.past(), it.object, it.finding);
-        let changes = (!self.changes.is_empty()).then(|| text::list(self.changes.iter().map(describe)));
-        self.error.as_ref().map(Error::to_string).or(changes).map(plain)
+    pub fn saw(&mut self, fingerprints: &Fingerprints) {
+        let first = self.fingerprints.take().map_or_else(|| fingerprints.clone(), |(first, _)| first);
+        self.fingerprints = Some((first, fingerprints.clone()));
+    }
+
+    /// `None` for a quiet run.
+    pub fn event_message(&self) -> Option<String> {
+        event::message(self)
     }
 
     fn rows(&self) -> Vec<Row<'_>> {
-        let first: HashMap<_, _> = self.changes.iter().rev().map(|change| (&change.object, change)).collect();
+        let mut changes: Vec<_> = self.changes.iter().collect();
+        changes.sort_by_key(|change| change.kind);
+        let first: HashMap<_, _> = changes.into_iter().rev().map(|change| (&change.object, change)).collect();
         let dry_run = self.dry_run;
         self.objects.iter().map(|seen| Row { seen, change: first.get(&seen.object).copied(), dry_run }).collect()
     }

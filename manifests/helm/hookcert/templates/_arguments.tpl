@@ -31,6 +31,7 @@
 {{/* The arguments that `cleanup` takes too. */}}
 {{- define "hookcert.secretArguments" }}
 - {{ printf "--secret=%s" .secret | toJson }}
+- --exact
 {{- with .caSecret }}
 - {{ printf "--ca-secret=%s" . | toJson }}
 {{- end }}

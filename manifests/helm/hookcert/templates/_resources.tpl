@@ -29,7 +29,9 @@ Every key but "chart" overrides the value of that name.
 {{- $rules := include "hookcert.rules" $base | fromYaml }}
 {{- $ensure := include "hookcert.arguments" $v | fromYamlArray }}
 {{- /* What needs the release's own resources to be there. */}}
-{{- $full := concat $ensure (compact (list (ternary "--probe" "" $v.probe) (and $v.failurePolicy (print "--failure-policy=" $v.failurePolicy)))) }}
+{{- $periodic := $v.probe | ternary (append $ensure "--probe") $ensure }}
+{{- /* Not for the CronJob: a failurePolicy that someone has lowered in an emergency stays so until the next release. */}}
+{{- $full := concat $periodic (compact (list (and $v.failurePolicy (print "--failure-policy=" $v.failurePolicy)))) }}
 {{- $account := $v.serviceAccount.name | default $name }}
 {{- /* A hook's account lasts for one phase, and must not share a name with the ordinary one. */}}
 {{- $suffix := $v.serviceAccount.create | ternary (dict "hook" "-hook" "cleanup" "-cleanup") (dict "hook" "" "cleanup" "") }}
@@ -40,7 +42,7 @@ Every key but "chart" overrides the value of that name.
 {{- end }}
 {{- if $v.cronJob.enabled }}
 {{- $hold := $v.cronJob.holdSeconds | default 0 | int }}
-{{- include "hookcert.cronJob" (merge (dict "args" (gt $hold 0 | ternary (append $full (printf "--hold=%ds" $hold)) $full)) $ordinary) }}
+{{- include "hookcert.cronJob" (merge (dict "args" (gt $hold 0 | ternary (append $periodic (printf "--hold=%ds" $hold)) $periodic)) $ordinary) }}
 {{- end }}
 
 {{- if eq $v.mode "job" }}

@@ -5,7 +5,10 @@
 {{- $rules := dict }}
 {{- $secrets := compact (list $v.secret $v.caSecret) }}
 {{- include "hookcert.grant" (list $rules $home "" "secrets" $secrets ($v.injectOnly | ternary "get" "get update")) }}
-{{- if not $v.injectOnly }}{{ include "hookcert.grant" (list $rules $home "" "secrets" list "create") }}{{ end }}
+{{- if not $v.injectOnly }}
+  {{- include "hookcert.grant" (list $rules $home "" "secrets" list "create") }}
+  {{- include "hookcert.grant" (list $rules $home "" "services" list "get") }}
+{{- end }}
 {{- include "hookcert.grant" (list $rules $home "" "events" list "create") }}
 {{- with $v.issuerSecret }}
   {{- include "hookcert.grant" (list $rules (contains "/" . | ternary (dir .) $home) "" "secrets" (list (base .)) "get") }}

@@ -3,12 +3,14 @@
 use super::case::Case;
 use super::profile;
 use super::rules::{self, Candidate};
-use crate::ensure::plan::diagnose::{Diagnosis, Leaf, OtherUser, Selected};
-use crate::ensure::plan::refusal::{Refusal, UnpreparedCaller};
+use crate::ensure::plan::callers::unprepared_caller;
+use crate::ensure::plan::diagnose::{Diagnosis, Leaf, Selected};
+use crate::ensure::plan::proof::{self, Unproven};
+use crate::ensure::plan::refusal::Refusal;
 use crate::objects::{Namespaced, Secret};
 use crate::pki::{Algorithm, Cert, Profile};
 use crate::report::{Finding, Reason};
-use crate::spec::{CaSource, OtherManagers, OtherServersSecret, Rotation, WithoutLeaf};
+use crate::spec::{CaSource, OtherManagers, Rotation, Spec, WithoutLeaf};
 
 /// What becomes of the certificates in this pass, and why.
 pub struct Decision {
@@ -42,11 +44,6 @@ impl Decision {
     fn to(course: Course) -> Self {
         Self { course, leaf: None, ca: None, postponed: None, refusal: None }
     }
-
-    /// Whether nothing about the certificates is left to change.
-    pub fn is_settled(&self) -> bool {
-        matches!(self.course, Course::Keep) && self.refusal.is_none()
-    }
 }
 
 pub fn decide(case: &Case) -> Decision {
@@ -56,12 +53,22 @@ pub fn decide(case: &Case) -> Decision {
         return stop(Course::Abstain, refusal);
     }
     let decision = decide_certificates(case);
+    // Whatever that key holds would otherwise go into the bundles.
+    if let (Course::Keep, Some(leaf), Some(_), false) =
+        (&decision.course, case.leaf(), case.source.secret(), case.diagnosis.spec.force)
+        && let Some(what @ Unproven::NotItsCa(_)) = proof::against_new_cas(case.diagnosis, &leaf.cert)
+    {
+        return stop(Course::Abstain, Refusal::Unproven { secret: case.diagnosis.spec.secret.clone(), what });
+    }
     let is_routine = matches!(decision.course, Course::Renew(_))
         && case.policy.rotation == Rotation::None
         && case.changes_nobodys_trust();
     match case.diagnosis.selection.targets.iter().find_map(|it| bad_target(case, it)).or_else(|| bad_issuer(case)) {
         None => decision,
-        Some(refusal) if is_routine => Decision { refusal: Some(refusal), ..decision },
+        // A mistyped name would stay in every later leaf.
+        Some(refusal) if is_routine && !matches!(refusal, Refusal::NoSuchEntry { .. }) => {
+            Decision { refusal: Some(refusal), ..decision }
+        }
         Some(refusal) => stop(Course::Await, refusal),
     }
 }
@@ -80,23 +87,38 @@ fn decide_certificates(case: &Case) -> Decision {
         }
         _ => {}
     }
-    if let Some(refusal) = other_servers_secret(case) {
-        return match case.policy.other_servers_secret {
-            OtherServersSecret::Keep => Decision { postponed: Some(refusal), ..stop(Course::Abstain, None) },
-            _ => stop(Course::Abstain, Some(refusal)),
-        };
-    }
+
     let mut decision = match case.leaf() {
         Some(leaf) => judge(case, leaf),
         None => Decision { ca: rules::against_ca(case), ..stop(Course::Await, None) },
     };
-    if let Some(finding) = decision.leaf.as_ref().or(decision.ca.as_ref()).filter(|_| decision.refusal.is_none()) {
-        match replacement(case, finding, decision.ca.as_ref()) {
-            Ok(course) => decision.course = course,
-            Err(refusal) => (decision.course, decision.refusal) = (Course::Await, Some(*refusal)),
+    if let Some(refusal) = &case.cannot_issue {
+        let must_issue = decision.leaf.is_some() || case.leaf().is_some_and(|leaf| case.is_old(leaf));
+        if must_issue || matches!(refusal, Refusal::BadRecord(_)) {
+            return Decision { course: Course::Await, refusal: Some(refusal.clone()), ..decision };
         }
     }
+    let Some(finding) = decision.leaf.as_ref().or(decision.ca.as_ref()) else { return decision };
+    if decision.refusal.is_some() {
+        return decision;
+    }
+    match replacement(case, finding, decision.ca.as_ref()) {
+        Ok(course) => decision.course = course,
+        Err(refusal) => return refuse_replacement(case, decision, *refusal),
+    }
     decision
+}
+
+fn refuse_replacement(case: &Case, decision: Decision, refusal: Refusal) -> Decision {
+    let Refusal::Unproven { what, .. } = &refusal else {
+        return Decision { course: Course::Await, refusal: Some(refusal), ..decision };
+    };
+    let is_a_certificate = matches!(what, Unproven::Ca | Unproven::Certificate(_) | Unproven::Unasked(_));
+    // kube-webhook-certgen keeps whatever certificate it finds, with exit 0.
+    if *case.source == CaSource::OneTime && is_a_certificate {
+        return Decision { course: Course::Abstain, postponed: Some(refusal), ..decision };
+    }
+    Decision { course: Course::Abstain, refusal: Some(refusal), ..decision }
 }
 
 /// Why this Secret and these entries must not be brought together at all.
@@ -105,16 +127,44 @@ fn mismatch(case: &Case) -> Option<Refusal> {
     if !spec.names_hosts() && selection.required.len() > 1 {
         return Some(Refusal::SeveralServers(selection.required.iter().cloned().collect()));
     }
+    // The usual cause is a forgotten `--namespace`.
+    if spec.namespace_is_assumed
+        && !spec.names_hosts()
+        && let Some(service) = selection.service_outside(&spec.secret.namespace)
+    {
+        return Some(Refusal::OtherNamespace { secret: spec.secret.clone(), service: service.clone() });
+    }
+    let has_issuer = matches!(spec.ca, CaSource::Issuer(_)) || case.was_signed_by_an_unnamed_issuer();
+    if has_issuer && matches!(case.policy.rotation, Rotation::Ca | Rotation::Revoke) {
+        return Some(Refusal::NotOurCa { secret: spec.secret.clone(), command: command_without_issuer(case) });
+    }
     let other_issuer =
         case.other_issuer().map(|it| Refusal::OtherIssuer { secret: spec.secret.clone(), annotation: it.annotation() });
     other_issuer.or(selection.required.iter().find(|host| !host.is_well_formed()).cloned().map(Refusal::BadName))
 }
 
+/// The same rotation under hookcert's own CA, with every name and setting that it would keep.
+fn command_without_issuer(case: &Case) -> Vec<String> {
+    let Diagnosis { spec, selection, serving, .. } = case.diagnosis;
+    let mut spec =
+        Spec { ca: CaSource::Own(spec.secret.default_ca()), exact: true, skip_missing: false, ..(*spec).clone() };
+    spec.services = selection.entries().flat_map(|entry| entry.to.service.clone()).chain(spec.services).collect();
+    spec.services.sort();
+    spec.services.dedup();
+    let given: Vec<_> = spec.given_names().collect();
+    let names = serving.stored.iter().flat_map(|leaf| &leaf.extensions.names);
+    spec.hosts.extend(names.filter(|name| name.is_well_formed() && !given.contains(name)).cloned());
+    let flag = if case.policy.rotation == Rotation::Revoke { "--revoke" } else { "--ca" };
+    let front = ["hookcert", "rotate", flag, "-n", &spec.secret.namespace].map(String::from);
+    front.into_iter().chain(spec.arguments(None, case.policy.other_managers == OtherManagers::TakeOver)).collect()
+}
+
 fn bad_target(case: &Case, selected: &Selected) -> Option<Refusal> {
     let (spec, target) = (case.diagnosis.spec, selected.target);
     if selected.entries.is_empty() {
-        let is_mistake = !target.entries.is_empty() && !spec.skip_missing && spec.targets.contains(&target.id);
-        return is_mistake.then(|| Refusal::NoSuchEntry { target: target.id.clone(), points_at: selected.hosts() });
+        return selected
+            .is_mistaken(spec)
+            .then(|| Refusal::NoSuchEntry { target: target.id.clone(), points_at: selected.hosts() });
     }
     let annotation = target.injector()?;
     let is_respected = case.policy.other_managers == OtherManagers::Respect;
@@ -125,17 +175,6 @@ fn bad_issuer(case: &Case) -> Option<Refusal> {
     let (CaSource::Issuer(secret), Err(finding)) = (case.source, &case.diagnosis.ca) else { return None };
     let may_yet_come = matches!(finding.reason, Reason::Absent | Reason::Empty);
     (!may_yet_come).then(|| Refusal::BadIssuer { secret: secret.clone(), finding: finding.clone() })
-}
-
-fn other_servers_secret(case: &Case) -> Option<Refusal> {
-    let holds = match case.diagnosis.serving.other_user.as_ref()? {
-        _ if *case.source == CaSource::None || case.policy.other_servers_secret == OtherServersSecret::Replace => None,
-        OtherUser::Server(host) => Some(format!("a working certificate for {host}")),
-        OtherUser::Unasked(services) => services.first().map(|it| format!("a working certificate for Service {it}")),
-        OtherUser::Ca => Some("a CA and its key".into()),
-        OtherUser::Hidden(_) => None,
-    };
-    Some(Refusal::OtherServersSecret { secret: case.diagnosis.spec.secret.clone(), holds: holds? })
 }
 
 /// Whether a leaf that works must go, and whether it may move to another CA yet.
@@ -149,8 +188,15 @@ fn judge(case: &Case, leaf: &Leaf) -> Decision {
 
     let keeps_anchor = signed_leaf || authority.is_some_and(|ca| *ca.root() == leaf.chain.anchor);
     let moves = ca.is_some() || authority.is_some() && !keeps_anchor;
-    let (Some(cause), Some(caller)) = (finding.clone().or(ca.clone()), unprepared_caller(case, leaf).filter(|_| moves))
-    else {
+    let renews_in_place = signed_leaf && against_leaf(authority).is_some() && case.policy.rotation == Rotation::None;
+    let cannot_wait = case.is_revocation_begun() || case.is_about_to_expire(leaf) && !renews_in_place;
+    let next_root = if ca.is_none() { authority.map(|ca| ca.root()) } else { None };
+    let caller = if moves && !cannot_wait && !case.diagnosis.spec.force {
+        unprepared_caller(case, leaf, next_root)
+    } else {
+        None
+    };
+    let (Some(cause), Some(caller)) = (finding.clone().or(ca.clone()), caller) else {
         return Decision { leaf: finding, ca, ..Decision::to(Course::Keep) };
     };
     let held_back = Some(Refusal::HeldBack { secret: case.diagnosis.spec.secret.clone(), finding: cause, caller });
@@ -164,18 +210,9 @@ fn judge(case: &Case, leaf: &Leaf) -> Decision {
     }
 }
 
-fn unprepared_caller(case: &Case, leaf: &Leaf) -> Option<UnpreparedCaller> {
-    let selection = &case.diagnosis.selection;
-    let is_unattended = case.policy.rotation == Rotation::None && case.policy.other_managers != OtherManagers::TakeOver;
-    let public = selection.entries().find(|entry| is_unattended && case.diagnosis.relies_on_system_roots(entry));
-    (selection.other_served_by(&leaf.cert).cloned().map(UnpreparedCaller::PassedOver))
-        .or(public.map(|entry| UnpreparedCaller::OnSystemRoots(entry.to.host.clone())))
-        .or((!selection.has_entries()).then_some(UnpreparedCaller::Unseen))
-}
-
 /// How to come by a new leaf, which `finding` calls for. `ca` is why our CA must go first.
 fn replacement(case: &Case, finding: &Finding, ca: Option<&Finding>) -> Result<Course, Box<Refusal>> {
-    let Diagnosis { spec, observed, .. } = case.diagnosis;
+    let Diagnosis { spec, observed, selection, serving, .. } = case.diagnosis;
     if matches!(case.source, CaSource::None | CaSource::Issuer(_)) && case.authority().is_none() {
         return Ok(Course::Await);
     }
@@ -183,6 +220,19 @@ fn replacement(case: &Case, finding: &Finding, ca: Option<&Finding>) -> Result<C
     if profile.names.is_empty() {
         let may_learn_them = !observed.absent.is_empty() && !spec.skip_missing;
         return if may_learn_them { Ok(Course::Await) } else { Err(Refusal::NoNames.into()) };
+    }
+    let is_successor =
+        ca.is_none() && case.signed_stored() && serving.stored.as_ref().is_some_and(|old| profile.has_names_of(old));
+    match proof::against_new_leaf(case.diagnosis, is_successor) {
+        _ if spec.force => {}
+        // Charts let the drop-in read no Service, and the original would leave this webhook broken.
+        Some(Unproven::Hidden(..)) if *case.source == CaSource::OneTime => {}
+        Some(what) => return Err(Refusal::Unproven { secret: spec.secret.clone(), what }.into()),
+        None => {}
+    }
+    let mut served = selection.entries().filter(|entry| selection.required.contains(&entry.to.host));
+    if let Some(entry) = served.find(|entry| case.diagnosis.must_keep_system_roots(entry)) {
+        return Err(Refusal::OnSystemRoots(entry.to.host.clone()).into());
     }
     check_mutable(&spec.secret, observed.serving.as_ref(), finding)?;
     match (case.source, ca) {

@@ -7,5 +7,5 @@ mod rules;
 #[cfg(test)]
 mod tests;
 
-pub use case::{Baseline, Case};
+pub use case::{Baseline, Case, is_ca_proven};
 pub use decision::{Course, Decision, decide};

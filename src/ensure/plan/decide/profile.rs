@@ -1,5 +1,5 @@
 //! What a new leaf says. Callers out of this run's sight may rely on anything in the old one, so it
-//! keeps every name and usage. Only a rotation, which a person asked for, sheds names.
+//! keeps every name and usage. Only `rotate --exact` sheds names.
 
 use std::collections::BTreeSet;
 
@@ -11,7 +11,7 @@ use crate::spec::{CaSource, Rotation};
 pub fn of(case: &Case) -> Profile {
     let Diagnosis { spec, selection, serving, now, .. } = case.diagnosis;
     let old = serving.stored.as_ref().map(|leaf| &leaf.extensions);
-    let sheds = case.policy.rotation != Rotation::None && !selection.required.is_empty();
+    let sheds = case.policy.rotation != Rotation::None && spec.exact && !selection.required.is_empty();
 
     let is_called = |name: &&Host| selection.passed_over.iter().any(|host| name.covers(host));
     let kept = old.iter().flat_map(|old| &old.names).filter(|name| !sheds || is_called(name));

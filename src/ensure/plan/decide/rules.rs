@@ -23,7 +23,7 @@ type LeafRule = fn(&Candidate) -> Option<Finding>;
 type CaRule = fn(&Case, &Cert) -> Option<Finding>;
 
 /// For any run, also one that can only wait for someone else's leaf.
-const FOR_ANY_LEAF: [LeafRule; 2] = [leaf_is_requested, lacks_a_name];
+const FOR_ANY_LEAF: [LeafRule; 3] = [is_revoked, leaf_is_requested, lacks_a_name];
 /// For a run that has a lasting CA, and so can renew with no outage.
 const FOR_A_RENEWABLE_LEAF: [LeafRule; 6] =
     [has_another_issuer, has_an_earlier_ca, has_another_algorithm, lacks_a_usage, leaf_lives_too_long, leaf_is_due];
@@ -46,15 +46,18 @@ pub fn against_ca(case: &Case) -> Option<Finding> {
     }
 }
 
+fn is_revoked(Candidate { case, .. }: &Candidate) -> Option<Finding> {
+    case.diagnosis.is_leaf_revoked().then(|| Reason::Revoked.with("certificate from a revoked CA"))
+}
+
 fn leaf_is_requested(Candidate { case, leaf, .. }: &Candidate) -> Option<Finding> {
     let (baseline, leaf) = (case.baseline, &leaf.cert);
     // A racing run may have stored another leaf from a CA that is on its way out.
     let shares_issuer = baseline.leaf.as_ref().is_some_and(|first| first.has_issuer_of(leaf));
     let is_requested = match case.policy.rotation {
-        Rotation::None => false,
+        Rotation::None | Rotation::Revoke => false,
         Rotation::Leaf => baseline.leaf.as_ref() == Some(leaf),
         Rotation::Ca => shares_issuer,
-        Rotation::Revoke => shares_issuer || baseline.ca.as_ref().is_some_and(|ca| leaf.is_issued_by(ca)),
     };
     is_requested.then(|| Reason::Requested.into())
 }
@@ -101,9 +104,8 @@ fn ca_is_requested(Case { baseline, policy, .. }: &Case, ca: &Cert) -> Option<Fi
     let was_stored = baseline.ca.as_ref() == Some(ca);
     let signed_first_leaf = || baseline.leaf.as_ref().is_some_and(|leaf| leaf.is_issued_by(ca));
     let is_requested = match policy.rotation {
-        Rotation::None | Rotation::Leaf => false,
+        Rotation::None | Rotation::Leaf | Rotation::Revoke => false,
         Rotation::Ca => signed_first_leaf() || was_stored && baseline.leaf.is_none(),
-        Rotation::Revoke => signed_first_leaf() || was_stored,
     };
     is_requested.then(|| Reason::Requested.into())
 }

@@ -4,7 +4,7 @@ use harness::certs::{DAY, Draft, Issued};
 use serde_json::json;
 
 use super::{Baseline, Case, decide};
-use crate::ensure::plan::{Observed, diagnose};
+use crate::ensure::plan::{AllTargets, Observed, diagnose};
 use crate::objects::Namespaced;
 use crate::pki::{Algorithm, Host, Span};
 use crate::report::Reason::{self, *};
@@ -33,9 +33,15 @@ fn reasons(change: Change) -> (Option<Reason>, Option<Reason>) {
     let signer = row.signer.unwrap_or(ca.clone());
     let serving = secret_of(&row.leaf.signed_by(&signer));
     let (targets, ca) = (vec![target(&signer.pem(), json!({}))], Some(parse(secret_of(&ca))));
-    let observed = Observed { targets, serving: Some(parse(serving)), ca, ..Observed::default() };
+    let observed = Observed {
+        targets,
+        serving: Some(parse(serving)),
+        ca,
+        all_targets: Some(AllTargets::default()),
+        ..Observed::default()
+    };
     let diagnosis = diagnose(&row.spec, &observed, now());
-    let decision = decide(&Case::new(&diagnosis, &row.policy, &Baseline::of(&diagnosis)));
+    let decision = decide(&Case::new(&diagnosis, &row.policy, &Baseline::of(&diagnosis), None));
     (decision.leaf.map(|it| it.reason), decision.ca.map(|it| it.reason))
 }
 

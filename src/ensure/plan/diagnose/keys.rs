@@ -50,12 +50,18 @@ impl KeySet {
             let leaf = leaf_in(secret, cert);
             secret.keys().filter(is_spare).find(|name| holds_ca_of(secret.get(name), leaf.as_ref()))
         });
-        Self { cert: cert.into(), key: key.into(), ca: given.ca.as_deref().or(found).unwrap_or(ca).into() }
+        let unused = if is_spare(&ca) { ca } else { KeyNames::SPARE_CA };
+        Self { cert: cert.into(), key: key.into(), ca: given.ca.as_deref().or(found).unwrap_or(unused).into() }
     }
 
     /// Whether a server finds its pair where a new Secret would have it.
     pub fn are_usual(&self) -> bool {
         self.cert == LAYOUTS[0][0]
+    }
+
+    /// Whether the CAs are under a name that tools use for a leaf's own.
+    pub fn has_usual_ca(&self) -> bool {
+        LAYOUTS.iter().any(|layout| layout[2] == self.ca)
     }
 
     pub fn contain(&self, name: &str) -> bool {
@@ -77,7 +83,8 @@ fn pair_by_content<'a>(given: &KeyNames, secret: &'a Secret, hosts: &BTreeSet<Ho
     let names = |flag: &Option<String>| -> Vec<&str> {
         let is_open =
             |name: &&str| given.ca.as_deref() != Some(name) && flag.as_deref().is_none_or(|flag| flag == *name);
-        secret.keys().filter(is_open).collect()
+        // A leaf under a CA's name is its own anchor.
+        secret.keys().filter(is_open).filter(|name| flag.is_some() || LAYOUTS.iter().all(|it| it[2] != *name)).collect()
     };
     let is_servers = |leaf: &Cert| {
         let is_named =

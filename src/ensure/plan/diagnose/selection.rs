@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::ensure::plan::observed::Observed;
-use crate::objects::{Entry, Target};
+use crate::objects::{Entry, Namespaced, Target};
 use crate::pki::{Cert, Host, distinct};
 use crate::spec::Spec;
 
@@ -14,6 +14,14 @@ pub struct Selected<'a> {
 }
 
 impl Selected<'_> {
+    /// Whether it was named outright, and calls only other servers than the flags say.
+    pub fn is_mistaken(&self, spec: &Spec) -> bool {
+        self.entries.is_empty()
+            && !self.target.entries.is_empty()
+            && !spec.skip_missing
+            && spec.targets.contains(&self.target.id)
+    }
+
     /// Where all of its entries point, selected or not.
     pub fn hosts(&self) -> Vec<Host> {
         self.target.entries.iter().map(|entry| entry.to.host.clone()).collect::<BTreeSet<_>>().into_iter().collect()
@@ -35,7 +43,8 @@ pub struct Selection<'a> {
 }
 
 impl<'a> Selection<'a> {
-    pub fn of(spec: &Spec, observed: &'a Observed) -> Self {
+    /// `callers` are selected besides the names that the Spec gives.
+    pub fn of(spec: &Spec, observed: &'a Observed, callers: &[Host]) -> Self {
         let service_hosts = spec.services.iter().map(|service| service.service_host());
         let mut selection = Self {
             targets: Vec::new(),
@@ -44,8 +53,11 @@ impl<'a> Selection<'a> {
             aliases: spec.services.iter().flat_map(|service| spec.names_of(service)).collect(),
             passed_over: BTreeSet::new(),
         };
-        let given: Vec<Host> = selection.required.union(&selection.aliases).cloned().collect();
-        let is_selected = |entry: &&Entry| given.is_empty() || given.iter().any(|name| name.covers(&entry.to.host));
+        let given: Vec<Host> = spec.given_names().chain(callers.iter().cloned()).collect();
+        let is_selected = |entry: &&Entry| match spec.targets_are_found {
+            true => entry.to.service.as_ref().is_some_and(|service| spec.services.contains(service)),
+            false => given.is_empty() || given.iter().any(|name| name.covers(&entry.to.host)),
+        };
 
         for target in &observed.targets {
             let (entries, others): (Vec<_>, Vec<_>) = target.entries.iter().partition(is_selected);
@@ -67,6 +79,12 @@ impl<'a> Selection<'a> {
 
     pub fn has_entries(&self) -> bool {
         self.entries().next().is_some()
+    }
+
+    /// One of the Services that the entries call, if none of them is in this namespace.
+    pub fn service_outside(&self, namespace: &str) -> Option<&'a Namespaced> {
+        let services: Vec<_> = self.entries().flat_map(|entry| &entry.to.service).collect();
+        if services.iter().any(|service| service.namespace == namespace) { None } else { services.first().copied() }
     }
 
     /// Every certificate that a selected entry trusts, once each.

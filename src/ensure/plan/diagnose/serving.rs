@@ -1,11 +1,11 @@
 //! Reading the serving Secret, whoever wrote it, and judging its leaf.
 
 use super::keys::KeySet;
-use super::other_user::{self, OtherUser};
+
 use super::selection::Selection;
 use crate::ensure::plan::observed::Observed;
 use crate::objects::Secret;
-use crate::pki::{self, BasicConstraints, Cert, CertSign, Chain, Flaw, Time, distinct, pem};
+use crate::pki::{self, BasicConstraints, Cert, Chain, Flaw, Time, distinct, pem};
 use crate::report::{Finding, Reason};
 use crate::spec::Spec;
 
@@ -26,8 +26,6 @@ pub struct Serving<'a> {
     /// The stored leaf, usable or not.
     pub stored: Option<Cert>,
     pub leaf: Result<Leaf, Finding>,
-    /// Who else depends on a stored certificate that is of no use here.
-    pub other_user: Option<OtherUser>,
 }
 
 impl<'a> Serving<'a> {
@@ -44,20 +42,21 @@ impl<'a> Serving<'a> {
             }
         };
         let stored = leaf.as_ref().map_or_else(|_| keys.stored_leaf(secret), |leaf| Some(leaf.cert.clone()));
-        let other_user = secret.zip(stored.as_ref()).filter(|_| leaf.is_err()).and_then(|(secret, stored)| {
-            let is_alive = stored.is_in_date(now) && pki::check_pair(stored, secret.get(&keys.key)).is_ok();
-            other_user::of(spec, observed, selection, stored).filter(|_| is_alive)
-        });
-        Self { secret, keys, recorded, stored, leaf, other_user }
+        Self { secret, keys, recorded, stored, leaf }
+    }
+
+    /// Whether `ca.crt` holds this leaf, its CA, or the CA of an intermediate that follows it.
+    pub fn holds_ca_of(&self, leaf: &Cert) -> bool {
+        let chain =
+            self.secret.map(|secret| pem::lenient_certificates(secret.get(&self.keys.cert))).unwrap_or_default();
+        self.recorded.iter().any(|ca| chain.iter().chain([leaf]).any(|cert| cert == ca || cert.is_issued_by(ca)))
     }
 
     /// The CAs of a Secret that holds no leaf: nothing, or a CA, stands in the leaf's place.
     pub fn lone_cas(&self, selection: &Selection) -> Option<Vec<Cert>> {
-        // `openssl req -x509 -subj /CN=HOST` makes a CA with no names, and means a leaf.
         let is_servers = |cert: &Cert| {
             let mut hosts = selection.required.iter().chain(&selection.desired).chain(&selection.aliases);
-            let is_named = hosts.any(|host| cert.subject.split(',').any(|part| part.trim() == format!("CN={host}")));
-            is_named && cert.extensions.cert_sign != CertSign::Allowed
+            cert.server_in_common_name().is_some_and(|name| hosts.any(|host| *host == name))
         };
         let is_ca = |cert: &Cert| {
             cert.extensions.basic_constraints == BasicConstraints::Ca

@@ -1,6 +1,7 @@
 //! Seeded property tests: runs of the real planner, interleaved one request at a time with kills,
-//! wipes, unwritable targets, deletions, restores and a moving clock.
+//! records, revocations, wipes, unwritable targets, deletions, restores and a moving clock.
 
+mod checks;
 mod world;
 
 use proptest::prelude::*;
@@ -11,9 +12,9 @@ use crate::spec::Rotation;
 
 const DAY: i64 = 86_400;
 
-fn histories(rules: Scenario) -> impl Strategy<Value = (Start, Vec<Event>)> {
-    let mut rotations = vec![Rotation::None, Rotation::None, Rotation::Leaf, Rotation::Ca, Rotation::Ca];
-    rotations.extend(rules.retires.then_some(Rotation::Revoke));
+fn histories() -> impl Strategy<Value = (Start, Vec<Event>)> {
+    let rotations =
+        [[Rotation::None, Rotation::Leaf, Rotation::Ca], [Rotation::None, Rotation::Ca, Rotation::Revoke]].concat();
     let event = prop_oneof![
         12 => (0..RUNS, prop::sample::select(rotations)).prop_map(|(run, rotation)| Event::Replace(run, rotation)),
         40 => (0..RUNS, 1..4_usize).prop_map(|(run, requests)| Event::Advance(run, requests)),
@@ -51,7 +52,7 @@ fn search(rules: Scenario) -> Result<(), String> {
             .and_then(|()| world.converge())
             .map_err(TestCaseError::fail)
     };
-    runner.run(&histories(rules), play).map_err(|error| match error {
+    runner.run(&histories(), play).map_err(|error| match error {
         TestError::Fail(violation, history) => format!("{violation}, after {history:?}"),
         TestError::Abort(why) => panic!("{why}"),
     })
@@ -65,6 +66,18 @@ fn no_served_leaf_loses_trust_and_every_history_converges() {
 #[test]
 fn under_overlap_and_revoke_the_stored_leaf_keeps_its_trust() {
     search(Scenario { retires: true, sabotage: None }).unwrap();
+}
+
+#[test]
+fn a_revocation_that_only_the_serving_secret_keeps_is_caught() {
+    let violation = search(Scenario { retires: false, sabotage: Some(Sabotage::RevokesOnOneSecret) }).unwrap_err();
+    assert!(violation.contains("revoked"), "{violation}");
+}
+
+#[test]
+fn a_run_that_inherits_nothing_is_caught() {
+    let violation = search(Scenario { retires: false, sabotage: Some(Sabotage::NoRecord) }).unwrap_err();
+    assert!(violation.contains("recorded lifetime"), "{violation}");
 }
 
 #[test]

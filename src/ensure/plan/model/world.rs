@@ -3,10 +3,10 @@
 use harness::certs::Draft;
 
 use crate::ensure::plan::step::Precondition;
-use crate::ensure::plan::{Baseline, Observed, Outcome, Pass, Read, Step, Write, plan};
+use crate::ensure::plan::{AllTargets, Baseline, Observed, Outcome, Pass, Read, Step, Write, plan};
 use crate::objects::{Bundle, Bytes, Destination, Entry, Kind, Metadata, Namespaced, Secret, Target, TargetId};
 use crate::pki::{self, Cert, Span, Time, pem};
-use crate::spec::{CaSource, Policy, Rotation, Spec};
+use crate::spec::{CaSource, Policy, REVOKED, Revocations, Rotation, Spec};
 
 pub const RUNS: usize = 3;
 pub const TARGETS: usize = 2;
@@ -14,7 +14,7 @@ pub const TARGETS: usize = 2;
 /// What a search allows, and what it breaks on purpose.
 #[derive(Clone, Copy)]
 pub struct Scenario {
-    /// Runs have `--overlap 0s`, and some revoke. Then only the stored leaf must stay trusted.
+    /// Runs have `--overlap 0s`. Then only the stored leaf must stay trusted.
     pub retires: bool,
     pub sabotage: Option<Sabotage>,
 }
@@ -27,6 +27,8 @@ pub enum Sabotage {
     BlindWrites,
     NoWait,
     NoPreconditions,
+    RevokesOnOneSecret,
+    NoRecord,
 }
 
 /// The cluster before the first event.
@@ -64,6 +66,8 @@ pub enum Event {
 /// One process, which reads and writes one request at a time.
 #[derive(Default)]
 struct Run {
+    flags: Spec,
+    /// Those, with what the last plan inherited.
     spec: Spec,
     policy: Policy,
     baseline: Option<Baseline>,
@@ -75,22 +79,27 @@ struct Run {
     pass: Pass,
     batch: Vec<Step>,
     has_landed: bool,
+    has_recorded: bool,
     has_ended: bool,
 }
 
 /// The cluster, its past, and the runs.
 pub struct World {
     rules: Scenario,
-    cluster: Observed,
+    pub(super) cluster: Observed,
     /// The targets as the API server's caches have them. They catch up whenever time passes.
     cached: Vec<Target>,
-    now: Time,
+    pub(super) now: Time,
     versions: usize,
     wipes: [usize; TARGETS],
     locked: Option<usize>,
     backup: (Option<Secret>, Option<Secret>),
     /// Every leaf that was ever stored. Some pod may still serve any of them.
     served: Vec<Cert>,
+    /// Every CA that was ever stored.
+    pub(super) cas: Vec<Cert>,
+    /// Also what a deletion or a restore has since undone.
+    pub(super) ever_revoked: Revocations,
     runs: Vec<Run>,
 }
 
@@ -99,12 +108,22 @@ impl World {
         let to = Destination::service(Namespaced::new("shop", "webhook"), None);
         let ca = Draft::ca("a script's CA").self_signed();
         let bundle = Bundle::parse(if start == Start::ForeignCaInBundles { ca.pem() } else { "\n".into() }.as_bytes());
-        let entry = Entry { index: 0, to, bundle, skips_verify: false, admission: Default::default() };
+        let entry = Entry {
+            index: 0,
+            to,
+            bundle,
+            is_api_service: false,
+            skips_verify: false,
+            available_since: None,
+            admission: Default::default(),
+        };
         let target = |kind| {
             let id = TargetId { kind, name: "shop".into() };
             Target { id, metadata: Metadata::default(), entries: vec![entry.clone()] }
         };
-        let mut cluster = Observed { targets: [Kind::Validating, Kind::Crd].map(target).into(), ..Observed::default() };
+        let all_targets = Some(AllTargets { targets: Vec::new(), is_complete: true });
+        let mut cluster =
+            Observed { all_targets, targets: [Kind::Validating, Kind::Crd].map(target).into(), ..Observed::default() };
         if matches!(start, Start::ForeignCaInBundles | Start::ForeignCaLost) {
             let pair = Draft::leaf("webhook.shop.svc").signed_by(&ca).pair();
             let data =
@@ -117,7 +136,20 @@ impl World {
         }
         let (now, cached) = (Time(jiff::Timestamp::now().as_second()), cluster.targets.clone());
         let (wipes, locked, backup, served, runs) = Default::default();
-        let mut world = Self { rules, cluster, cached, now, versions: 0, wipes, locked, backup, served, runs };
+        let mut world = Self {
+            rules,
+            cluster,
+            cached,
+            now,
+            versions: 0,
+            wipes,
+            locked,
+            backup,
+            served,
+            cas: Vec::new(),
+            ever_revoked: Revocations::default(),
+            runs,
+        };
         world.served.extend(world.stored_leaf());
         world.runs = (0..RUNS).map(|_| world.new_run(Rotation::None)).collect();
         if start == Start::Installed {
@@ -128,21 +160,30 @@ impl World {
         world
     }
 
+    /// A rotation is run by hand, and gives no lifetime. Any other run is a Job's.
     fn new_run(&self, rotation: Rotation) -> Run {
+        let is_job = rotation == Rotation::None;
         let secret = Namespaced::new("shop", "tls");
         let spec = Spec {
             ca: CaSource::Own(secret.default_ca()),
             secret,
             targets: self.cluster.targets.iter().map(|target| target.id.clone()).collect(),
-            validity: Some(Span::years(2)),
-            ca_validity: Some(Span::years(3)),
+            validity: is_job.then_some(Span::years(2)),
+            ca_validity: is_job.then_some(Span::years(3)),
+            exact: is_job || self.rules.sabotage == Some(Sabotage::NoRecord),
             overlap: self.rules.retires.then_some(Span(0)),
             ..Spec::default()
         };
-        Run { spec, policy: Policy { rotation, ..Policy::default() }, seen: self.cluster.clone(), ..Run::default() }
+        Run {
+            flags: spec.clone(),
+            spec,
+            policy: Policy { rotation, ..Policy::default() },
+            seen: self.cluster.clone(),
+            ..Run::default()
+        }
     }
 
-    fn next_version(&mut self) -> String {
+    pub(super) fn next_version(&mut self) -> String {
         self.versions += 1;
         self.versions.to_string()
     }
@@ -193,7 +234,10 @@ impl World {
         }
         let Some(step) = run.batch.pop() else { return self.read(index).map(|()| false) };
         // Issuing fails where the CA expired between the plan and its step.
-        let write = step.action.realize(&run.spec, self.now).ok();
+        let mut write = step.action.realize(&run.spec, self.now).ok();
+        if let (Some(Write::Secret(write)), Some(Sabotage::RevokesOnOneSecret)) = (&mut write, sabotage) {
+            write.edit.annotations.remove(REVOKED);
+        }
         let outcome = write.as_ref().map_or(Outcome::Raced, |write| self.answer(write));
         self.runs[index].pass.report(&step, outcome);
         self.runs[index].has_landed |= outcome == Outcome::Landed;
@@ -224,8 +268,16 @@ impl World {
             _ => run.seen.ca = self.cluster.ca.clone(),
         }
         if run.reads.is_empty() {
-            let mut plan = plan(&run.spec, &run.policy, &run.seen, &mut run.baseline, self.now);
+            let mut plan = plan(&run.flags, &run.policy, &run.seen, &mut run.baseline, self.now);
             plan.refusal.map_or(Ok(()), |refusal| Err(refusal.error().to_string()))?;
+            run.spec = plan.spec;
+            if plan.steps.is_empty() && !run.has_recorded {
+                run.has_recorded = plan.bookkeeping.is_some();
+                plan.steps.extend(plan.bookkeeping);
+            }
+            if sabotage == Some(Sabotage::RevokesOnOneSecret) {
+                plan.steps.retain(|step| step.finding.reason != crate::report::Reason::OtherMetadata);
+            }
             match sabotage {
                 Some(Sabotage::LeafFirst) => plan.steps.reverse(),
                 Some(Sabotage::NoPreconditions) => {
@@ -256,7 +308,7 @@ impl World {
         if is_fresh || self.rules.sabotage == Some(Sabotage::BlindWrites) { Outcome::Landed } else { Outcome::Raced }
     }
 
-    fn stored_leaf(&self) -> Option<Cert> {
+    pub(super) fn stored_leaf(&self) -> Option<Cert> {
         pem::chain(self.cluster.serving.as_ref()?.get("tls.crt")).ok().map(|(leaf, _)| leaf)
     }
 
@@ -266,14 +318,19 @@ impl World {
 
     fn write(&mut self, index: usize, write: &Write) -> Result<(), String> {
         let (before, previous, version) = (self.cluster.targets.clone(), self.stored_leaf(), self.next_version());
+        let (revoked, had_lifetime) = (self.revoked(), self.has_recorded_lifetime());
         write.simulate(&self.runs[index].spec, &mut self.cluster, version);
+        self.check_that_nothing_is_forgotten(&revoked, had_lifetime, previous.as_ref())?;
 
+        self.cas.extend(self.cluster.ca.iter().flat_map(|ca| pem::bundle(ca.get("tls.crt"))));
+        self.cas.dedup();
+        self.ever_revoked.add(&self.revoked());
         let stored = self.stored_leaf();
         let new_leaf = stored.clone().filter(|leaf| !self.served.contains(leaf));
         self.served.extend(new_leaf.clone());
         let protected = if self.rules.retires { stored.as_slice() } else { &self.served };
         for (place, (old, new)) in before.iter().zip(&self.cluster.targets).enumerate() {
-            let lost = |leaf: &&Cert| self.trusts(old, leaf) && !self.trusts(new, leaf);
+            let lost = |leaf: &&Cert| self.trusts(old, leaf) && !self.trusts(new, leaf) && !self.was_revoked(leaf, old);
             if let Some(leaf) = protected.iter().filter(|_| old.metadata.version != new.metadata.version).find(lost) {
                 return Err(format!("{} lost its trust in {leaf:?}", new.id));
             }
@@ -299,7 +356,7 @@ impl World {
     }
 
     /// Runs one more run to its end, alone, and returns how many writes it made.
-    fn finish(&mut self, rotation: Rotation) -> Result<usize, String> {
+    pub(super) fn finish(&mut self, rotation: Rotation) -> Result<usize, String> {
         self.runs[0] = self.new_run(rotation);
         let writes = (0..60).map(|_| self.request(0).map(usize::from)).sum::<Result<_, _>>()?;
         if self.runs[0].has_ended { Ok(writes) } else { Err("a lone run does not end".into()) }
@@ -319,6 +376,7 @@ impl World {
         if self.finish(Rotation::None)? > 0 {
             return Err("the fixed point is not quiet".into());
         }
+        self.check_that_revocations_last()?;
         self.renew_past_a_locked_target()?;
         if self.rules.retires {
             let older = self.served.clone();

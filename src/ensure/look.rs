@@ -1,0 +1,117 @@
+//! One look at the cluster: observing, planning, and asking what the plan asks.
+
+use std::collections::BTreeSet;
+
+use tokio::time::sleep;
+
+use super::converge::POLL;
+use super::plan::{AllTargets, Assessment, Observed, Plan, Presence, Question, State};
+use super::plan::{diagnose, judge_handshake, plan, with_found_targets};
+use super::requests;
+use super::session::{RunState, Session};
+use crate::cluster::{ApiError, Route};
+use crate::error::Result;
+use crate::report::WarningCode;
+
+impl Session<'_> {
+    /// Observes, plans, and puts what it saw into the report.
+    pub async fn look(&mut self) -> Result<(Observed, Plan)> {
+        let mut observed = self.observe().await?;
+        if self.spec.may_find_targets() && self.find_targets(&observed).await? {
+            observed = self.observe().await?;
+        }
+        let mut next = self.plan(&mut observed).await?;
+        let mut probed = Vec::new();
+        if self.spec.probe && next.refusal.is_none() && (next.steps.is_empty() || self.report.dry_run) {
+            probed = self.probe(&next, &mut observed).await?;
+            next = self.plan(&mut observed).await?;
+        }
+        next.warnings.iter().for_each(|warning| self.report.warnings.add(warning));
+        let expects_targets = self.invocation.expects_targets || self.invocation.spec.may_find_targets();
+        if expects_targets && next.entries.is_empty() && (self.spec.skip_missing || observed.absent.is_empty()) {
+            self.report.warnings.add(&WarningCode::NoTarget.with(
+                "no target was judged, only the Secret. Name the targets with --mutating, --validating, --crd, \
+                 --api-service or --selector",
+            ));
+        }
+        self.report.objects = [std::mem::take(&mut next.assessments), probed].concat();
+        self.report.saw(&next.fingerprints);
+        Ok((observed, next))
+    }
+
+    pub async fn observe(&mut self) -> Result<Observed> {
+        loop {
+            match requests::observe(self.api, &self.spec).await {
+                Err(error) if error.is_race() => self.set_state(RunState::Retrying(error.into())),
+                observed => return Ok(observed?),
+            }
+            sleep(POLL).await;
+        }
+    }
+
+    /// For a run that was given only the Secret's name. Returns whether it found any.
+    async fn find_targets(&mut self, observed: &Observed) -> Result<bool> {
+        let flags = self.spec.clone();
+        let spec = flags.inheriting(observed.serving.as_ref()).unwrap_or(flags.clone());
+        let diagnosis = diagnose(&spec, observed, self.api.now());
+        if diagnosis.serving.stored.is_none() {
+            return Ok(false);
+        }
+        let all = self.all_targets().await?;
+        // With a kind out of sight, some callers would be moved and others not.
+        if all.is_complete {
+            self.spec = with_found_targets(&flags, &diagnosis, &all);
+        }
+        Ok(self.spec.names_targets())
+    }
+
+    /// Listed at most once in a run.
+    pub async fn all_targets(&mut self) -> Result<AllTargets> {
+        if self.all_targets.is_none() {
+            self.all_targets = Some(requests::list_all_targets(self.api).await?);
+        }
+        Ok(self.all_targets.clone().unwrap_or_default())
+    }
+
+    /// Adds the answers to the plan's questions to `observed`.
+    pub async fn plan(&mut self, observed: &mut Observed) -> Result<Plan> {
+        loop {
+            let mut next = plan(&self.spec, &self.invocation.policy, observed, &mut self.baseline, self.api.now());
+            match next.question.take() {
+                None => return Ok(next),
+                Some(Question::AllTargets) => observed.all_targets = Some(self.all_targets().await?),
+                Some(Question::Services(services)) => {
+                    for id in services {
+                        let presence = match self.api.read_service(&id).await {
+                            Ok(service) => service.map_or(Presence::Gone, |_| Presence::Exists),
+                            Err(ApiError::Forbidden(error)) => Presence::Hidden(error),
+                            Err(error) => return Err(error.into()),
+                        };
+                        observed.services.insert(id, presence);
+                    }
+                }
+            }
+        }
+    }
+
+    /// Also notes which servers have all their endpoints on the stored leaf.
+    async fn probe(&self, plan: &Plan, observed: &mut Observed) -> Result<Vec<Assessment>> {
+        let (api, mut all) = (self.api, Vec::new());
+        for to in plan.entries.iter().map(|entry| &entry.to).collect::<BTreeSet<_>>() {
+            // An entry that skips verification accepts anything.
+            let callers: Vec<_> = plan.entries.iter().filter(|entry| entry.to == *to && !entry.skips_verify).collect();
+            let service = match &to.service {
+                Some(id) => api.read_service(id).await?,
+                None => None,
+            };
+            let handshakes = api.probe(to, service.as_ref(), Route::Direct).await?;
+            let judge = |handshake| judge_handshake(&callers, plan.leaf.as_ref(), handshake, api.now());
+            let seen: Vec<_> = handshakes.iter().map(judge).collect();
+            if seen.iter().all(|it| it.state == State::Healthy) {
+                observed.serve_the_leaf.insert(to.clone());
+            }
+            all.extend(seen);
+        }
+        Ok(all)
+    }
+}
