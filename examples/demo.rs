@@ -1,7 +1,10 @@
 //! The story of hookcert on a throwaway control plane: `cargo run --example demo`.
 
 use harness::certs::Draft;
-use harness::{App, ControlPlane, tools};
+use harness::{App, ControlPlane, tools, until};
+use serde_json::{Value, json};
+
+const ADMISSION: &str = "/apis/admissionregistration.k8s.io";
 
 /// What `Cg==` decodes to.
 const PLACEHOLDER: &str = "\n";
@@ -36,6 +39,24 @@ fn main() {
     request(&shop, true);
     assert_eq!(shop.stored(), certificate);
     println!("   The Secret holds the same certificate as in step 2.");
+
+    println!("\n6. The guard is applied once. From then on the API server itself keeps a bundle from being wiped.");
+    println!("   $ hookcert guard v1beta1 | kubectl apply -f -");
+    let guard = shop.run_line("guard v1beta1").succeeds().stdout;
+    for (object, kind) in
+        serde_saphyr::from_multiple::<Value>(&guard).unwrap().iter().zip(["policies", "policybindings"])
+    {
+        shop.kube.request("POST", &format!("{ADMISSION}/v1beta1/mutatingadmission{kind}"), object).unwrap();
+    }
+    let wipe = json!([{"op": "remove", "path": "/webhooks/0/clientConfig/caBundle"}]);
+    let trial = || {
+        shop.kube.request("PATCH", &format!("{ADMISSION}/v1/validatingwebhookconfigurations/shop?dryRun=All"), &wipe)
+    };
+    until("the guard to take effect", || trial().unwrap()["webhooks"][0]["clientConfig"]["caBundle"].is_string());
+
+    println!("\n7. The manifests are applied again, with the placeholder. Nothing breaks, and hookcert does not run.");
+    shop.set_bundles(PLACEHOLDER);
+    request(&shop, true);
 }
 
 fn ensure(shop: &App, writes: usize) {

@@ -7,10 +7,10 @@
 //! | Folder | Job |
 //! |---|---|
 //! | `cli` | Flags, signals and exit codes |
-//! | `ensure` | `ensure`, `check`, `rotate`, `cleanup`, `create` and `patch` |
+//! | `ensure` | `ensure`, `check`, `rotate`, `cleanup`, `adopt`, `create` and `patch` |
 //! | `scan` | `scan` |
 //! | `convert` | `convert` and `manifests` |
-//! | `install` | The Job, the CronJob and the RBAC that those two print |
+//! | `install` | The Job, the CronJob, the RBAC and the guard that we print |
 //! | `yaml` | Reading and editing a user's manifests |
 //! | `discover` | From a webhook to its Service, its pods and their Secret |
 //! | `cluster` | The client of the API server, and the TLS probe |

@@ -4,12 +4,14 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 
+use super::adopt::Adopt;
 use super::certgen;
 use super::flags::{SpecFlags, one_of};
 use super::logging::{LogFormat, LogLevel};
 use super::manifests::Manifests;
 use crate::ensure::{Invocation, Mode};
 use crate::error::{Error, Result};
+use crate::objects::GuardVersion;
 use crate::pki::Span;
 use crate::report::Format;
 use crate::scan::ScanOptions;
@@ -59,6 +61,14 @@ pub enum Command {
     Scan(Scan),
     /// Print your manifests again, with every webhook in them moved to hookcert
     Convert(Manifests),
+    /// Before you apply converted manifests: keep that apply from wiping a caBundle or deleting the Secret
+    Adopt(Adopt),
+    /// Print the policy by which the API server keeps any apply from wiping a caBundle
+    Guard {
+        /// The version of MutatingAdmissionPolicy: v1 from Kubernetes 1.36, v1beta1 where 1.34 or 1.35 has it turned on
+        #[arg(default_value = "v1", value_parser = one_of::<GuardVersion>())]
+        version: GuardVersion,
+    },
     /// Make the Secret and every caBundle valid and consistent, with the fewest writes
     Ensure(Ensure),
     /// Say what is wrong, and write nothing
@@ -84,15 +94,15 @@ pub enum Command {
 pub struct Common {
     /// Overwrite or delete without proof that it is safe, and move to a new CA whichever caller loses by it
     #[arg(long)]
-    force: bool,
+    pub force: bool,
     /// One deadline for the run
     #[arg(long, value_name = "DURATION", default_value_t = DEFAULT_TIMEOUT, value_parser = names::duration)]
-    timeout: Span,
+    pub timeout: Span,
     /// The form of the report on stdout
     #[arg(short, long, value_name = "FORMAT", default_value = "text", value_parser = one_of::<Format>())]
     pub output: Format,
     #[command(flatten)]
-    flags: SpecFlags,
+    pub flags: SpecFlags,
 }
 
 // The arguments of `scan`.
@@ -189,7 +199,7 @@ pub struct DefaultNamespace<'a> {
 }
 
 impl Common {
-    fn invocation(&self, mode: Mode, namespace: DefaultNamespace) -> Result<Invocation> {
+    pub fn invocation(&self, mode: Mode, namespace: DefaultNamespace) -> Result<Invocation> {
         let template = self.flags.template()?;
         let (mut spec, policy) = (template.complete(template.secret_in(namespace.name)?)?, self.flags.policy());
         spec.force = self.force;

@@ -26,7 +26,7 @@ const SERVERS: &str = "Servers";
 pub struct SpecFlags {
     /// The Secrets' namespace [default: the pod's, or the context's]
     #[arg(short, long, value_name = "NS", value_parser = names::dns_label, help_heading = SECRETS)]
-    namespace: Option<String>,
+    pub namespace: Option<String>,
     /// The serving Secret, which the webhook's pods mount
     #[arg(long, required = true, value_name = "NAME", value_parser = names::object, help_heading = SECRETS)]
     secret: Option<String>,

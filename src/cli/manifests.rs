@@ -13,6 +13,7 @@ use crate::cluster::Access;
 use crate::convert::{self, Options};
 use crate::error::{Error, Result};
 use crate::install::{self, Flavor, PodOptions, Schedule};
+use crate::objects::GuardVersion;
 use crate::pki::Span;
 use crate::spec::{DEFAULT_TIMEOUT, names};
 use crate::text::plain;
@@ -42,6 +43,10 @@ pub struct Manifests {
     /// The CronJob's --hold, for a watch with almost no gaps
     #[arg(long, value_name = "DURATION", value_parser = names::duration)]
     cron_hold: Option<Span>,
+    /// Add a policy by which the API server fills a wiped caBundle from the Secret. Applying it needs more permissions
+    #[arg(long, value_name = "VERSION", num_args = 0..=1, require_equals = true, default_missing_value = "v1")]
+    #[arg(value_parser = one_of::<GuardVersion>())]
+    guard: Option<GuardVersion>,
     /// Ship the Secrets empty, and grant no permission to create any
     #[arg(long, conflicts_with = "inject_only")]
     ship_secrets: bool,
@@ -138,6 +143,7 @@ impl Manifests {
             image: self.image.clone(),
             flavor: self.flavor,
             ships_secrets: self.ship_secrets,
+            guard: self.guard,
             hold: self.hold,
             timeout: self.timeout,
             schedule: self.schedule.clone(),

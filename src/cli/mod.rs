@@ -1,5 +1,6 @@
 //! Arguments → a command → an exit code. Nothing outside this folder knows clap.
 
+mod adopt;
 mod certgen;
 mod commands;
 mod flags;
@@ -19,10 +20,12 @@ use self::output::{fail, leave_termination_message, print};
 use crate::cluster::{Access, is_in_pod};
 use crate::ensure::{self, Invocation, Report};
 use crate::error::{Error, ErrorKind, Result};
+use crate::install::cluster_guard;
 use crate::report::Format;
 use crate::scan::{self, ScanReport, Status};
 use crate::spec::Rotation;
 use crate::text::plain;
+use crate::yaml::edit::to_yaml_with_blocks;
 
 /// The exit codes, which are a public interface.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -83,6 +86,9 @@ async fn dispatch(cli: &Cli) -> Result<Exit> {
         Command::Scan(flags) => return scan(&access, flags).await,
         Command::Manifests(flags) => flags.print_additions(&access).await?,
         Command::Convert(flags) => flags.print_converted()?,
+        Command::Guard { version } => {
+            print(&cluster_guard(*version).iter().map(to_yaml_with_blocks).collect::<Result<String>>()?)?
+        }
         Command::Version => print(&Cli::command().render_version())?,
         Command::Completion { shell } => {
             let mut script = Vec::new();
@@ -100,11 +106,23 @@ async fn run_on_secret(access: &Access, command: &Command) -> Result<Exit> {
     let config = access.load().await;
     let name = config.as_ref().map_or("default", |config| &config.default_namespace);
     let namespace = DefaultNamespace { name, is_of_pod: config.as_ref().is_ok_and(is_in_pod) };
-    let Some((invocation, format)) = invocation(command, namespace)? else { return Ok(Exit::Success) };
-    let report = match config {
-        Ok(config) => ensure::run(&invocation, config, signals::stop()).await,
-        Err(error) => Report::failed(error),
-    };
+    let (invocations, format) = invocations(command, namespace)?;
+    let mut whole: Option<Report> = None;
+    for invocation in &invocations {
+        let report = match &config {
+            Ok(config) => ensure::run(invocation, config.clone(), signals::stop()).await,
+            Err(error) => Report::failed(error.clone()),
+        };
+        let has_failed = report.error.is_some();
+        match &mut whole {
+            Some(whole) => whole.append(report),
+            None => whole = Some(report),
+        }
+        if has_failed {
+            break;
+        }
+    }
+    let Some(report) = whole else { return Ok(Exit::Success) };
     print(&report.render(format))?;
     let is_check = matches!(command, Command::Check(_));
     match report.error {
@@ -115,16 +133,17 @@ async fn run_on_secret(access: &Access, command: &Command) -> Result<Exit> {
     }
 }
 
-/// `None` where there is nothing to do.
-fn invocation(command: &Command, namespace: DefaultNamespace) -> Result<Option<(Invocation, Format)>> {
+/// One for each Secret to work on.
+fn invocations(command: &Command, namespace: DefaultNamespace) -> Result<(Vec<Invocation>, Format)> {
     Ok(match command {
-        Command::Ensure(it) => Some((it.invocation(Rotation::None, namespace)?, it.common.output)),
-        Command::Rotate(it) => Some((it.invocation(namespace)?, it.ensure.common.output)),
-        Command::Check(it) => Some((it.invocation(namespace)?, it.common.output)),
-        Command::Cleanup(it) => Some((it.invocation(namespace)?, it.common.output)),
-        Command::Create(it) => Some((it.invocation()?, Format::Text)),
-        Command::Patch(it) => it.invocation()?.map(|invocation| (invocation, Format::Text)),
-        _ => None,
+        Command::Ensure(it) => (vec![it.invocation(Rotation::None, namespace)?], it.common.output),
+        Command::Rotate(it) => (vec![it.invocation(namespace)?], it.ensure.common.output),
+        Command::Check(it) => (vec![it.invocation(namespace)?], it.common.output),
+        Command::Cleanup(it) => (vec![it.invocation(namespace)?], it.common.output),
+        Command::Adopt(it) => (it.invocations(namespace)?, it.common.output),
+        Command::Create(it) => (vec![it.invocation()?], Format::Text),
+        Command::Patch(it) => (Vec::from_iter(it.invocation()?), Format::Text),
+        _ => (Vec::new(), Format::Text),
     })
 }
 

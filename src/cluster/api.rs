@@ -167,6 +167,10 @@ impl Api {
     ) -> Result<(), ApiError> {
         let mut object = self.get_at_version(at, version).await?;
         edit(&mut object);
+        self.replace(at, &object).await
+    }
+
+    pub(super) async fn replace(&self, at: Address<'_>, object: &Value) -> Result<(), ApiError> {
         let request = at.requests().replace(at.name, &PostParams::default(), object.to_string().into());
         self.send(Verb::Update, at, request).await
     }
@@ -178,7 +182,7 @@ impl Api {
 
     /// Retries until the caller's deadline, but an edit only for a while, so that one object does not hold up the
     /// others. A write is safe to repeat because it carries a version.
-    async fn call(&self, verb: Verb, at: Address<'_>, request: Built) -> Result<Vec<u8>, ApiError> {
+    pub(super) async fn call(&self, verb: Verb, at: Address<'_>, request: Built) -> Result<Vec<u8>, ApiError> {
         let mut request =
             request.map_err(|error| ApiError::Failed(Error::new(format!("cannot address {at}: {error}"))))?;
         let accept = if matches!(verb, Verb::Get | Verb::List) { "application/json" } else { METADATA_ONLY };

@@ -7,6 +7,7 @@ mod deadline;
 mod error;
 mod events;
 mod kubeconfig;
+mod objects;
 mod probe;
 mod request;
 mod secrets;

@@ -12,7 +12,7 @@ use crate::install::Install;
 use crate::spec::CaChoice;
 use crate::text::list;
 use crate::yaml::Input;
-use crate::yaml::edit::to_yaml;
+use crate::yaml::edit::{to_yaml, to_yaml_with_blocks};
 
 /// The YAML to add to the input, and warnings about the input itself. With no file, the flags say it all.
 /// Each error names the flag that would settle it.
@@ -93,7 +93,8 @@ fn setups<'a>(
 
 fn lacking(input: &Input, install: &Install, warnings: &mut Vec<String>) -> Result<String> {
     let mut yaml = String::new();
-    for object in install.objects() {
+    let guard = install.guard();
+    for object in guard.iter().cloned().chain(install.objects()) {
         match twin_of(&input.inventory, &object) {
             Some(place) if object["kind"] == "Secret" || input.ours.get(&place) == Some(&object) => continue,
             Some(place) => {
@@ -101,7 +102,7 @@ fn lacking(input: &Input, install: &Install, warnings: &mut Vec<String>) -> Resu
             }
             None => {}
         }
-        yaml += &to_yaml(&object)?;
+        yaml += &if guard.contains(&object) { to_yaml_with_blocks(&object) } else { to_yaml(&object) }?;
     }
     Ok(yaml)
 }

@@ -11,7 +11,7 @@ use super::plan::{advice, deadlock};
 use super::summary;
 use crate::discover::{Place, SERVICE_CA_REQUEST, ServerSetup, SourceKind, own_settings};
 use crate::error::{Error, Result};
-use crate::objects::{INJECT_FROM_CERTIFICATE, INJECTOR_ANNOTATIONS, Kind, Workload};
+use crate::objects::{Body, INJECT_FROM_CERTIFICATE, INJECTOR_ANNOTATIONS, Kind, Workload};
 use crate::yaml::Input;
 use crate::yaml::edit::{self, Changes, Edit};
 
@@ -38,13 +38,8 @@ pub fn convert(input: &Input, options: &Options) -> Result<Conversion> {
     let chosen = chosen_servers(inventory, options)?;
     let (groups, refusals) = groups(inventory, &chosen, options)?;
 
-    let mut work = Work {
-        input,
-        options,
-        changes: Changes::default(),
-        conversion: Conversion::default(),
-        before: BTreeSet::new(),
-    };
+    let mut work =
+        Work { input, options, changes: Changes::default(), conversion: Conversion::default(), needs_adopt: false };
     groups.iter().try_for_each(|group| work.add(group))?;
     for (host, Error { cause, hint, .. }) in &refusals {
         work.conversion.summary.extend([format!("{host}: left as it is"), format!("  {cause}")]);
@@ -63,8 +58,8 @@ struct Work<'a> {
     options: &'a Options,
     changes: Changes,
     conversion: Conversion,
-    /// The commands to run before the apply.
-    before: BTreeSet<String>,
+    /// Some server is converted now, and was not before.
+    needs_adopt: bool,
 }
 
 impl Work<'_> {
@@ -77,6 +72,11 @@ impl Work<'_> {
             self.conversion.summary.extend(summary::found(inventory, setup));
             self.strip(setup);
         }
+        // Before all else, and so before the targets.
+        for object in install.guard().iter().filter(|object| twin_of(inventory, object).is_none()) {
+            *self.changes.added.entry(None).or_default() += &edit::to_yaml_with_blocks(object)?;
+        }
+        self.needs_adopt |= is_new;
         if is_new {
             let is_kept = |place| setups[0].sources.iter().all(|source| source.place != place);
             let objects =
@@ -100,7 +100,7 @@ impl Work<'_> {
 
     /// Takes out of the targets what would overwrite our bundles, or call another injector.
     fn strip(&mut self, setup: &ServerSetup) {
-        let (inventory, home) = (&self.input.inventory, &setup.secret.namespace);
+        let inventory = &self.input.inventory;
         for (place, target) in inventory.targets() {
             let entries: Vec<_> =
                 setup.server.callers.iter().filter(|(it, _)| std::ptr::eq(*it, target)).map(|(_, it)| it).collect();
@@ -124,21 +124,12 @@ impl Work<'_> {
                 .filter(|mark| target.metadata.annotations.contains_key(*mark))
                 .collect();
             self.remove_annotations(place, &annotations, target.metadata.annotations.len());
-            if setup.sources.iter().all(|source| !matches!(source.kind, SourceKind::Hookcert(_))) {
-                self.before.insert(summary::forget(&inventory.objects[place], &annotations, home));
-            }
         }
         for source in &setup.sources {
-            let object = &inventory.objects[source.place];
-            match (&source.kind, &object.body) {
-                (SourceKind::ServiceCa, crate::objects::Body::Service(service)) => {
-                    self.remove_annotations(source.place, &[SERVICE_CA_REQUEST], service.metadata.annotations.len());
-                }
-                (SourceKind::Rendered(_), _) if self.options.ships_secrets => _ = self.before.insert(summary::forget(object, &[], home)),
-                (SourceKind::Rendered(_), _) => self.conversion.warnings.push(format!(
-                    "{object} is no longer in the manifests, and must stay in the cluster. If your tool prunes, exempt it first"
-                )),
-                _ => {}
+            if let (SourceKind::ServiceCa, Body::Service(service)) =
+                (&source.kind, &inventory.objects[source.place].body)
+            {
+                self.remove_annotations(source.place, &[SERVICE_CA_REQUEST], service.metadata.annotations.len());
             }
         }
     }
@@ -157,14 +148,13 @@ impl Work<'_> {
     }
 
     /// A CRD with no conversion webhook may be annotated too, for a Certificate that now goes.
-    fn unannotate_idle_targets(&mut self, removed: &BTreeSet<Place>, home: &str) {
+    fn unannotate_idle_targets(&mut self, removed: &BTreeSet<Place>) {
         let inventory = &self.input.inventory;
         for (place, target) in inventory.targets().filter(|(_, target)| target.entries.is_empty()) {
             let source = target.metadata.annotation(INJECT_FROM_CERTIFICATE).split_once('/');
             let certificate = source.and_then(|(namespace, name)| inventory.find("Certificate", namespace, name));
             if certificate.is_some_and(|certificate| removed.contains(&certificate)) {
                 self.remove_annotations(place, &[INJECT_FROM_CERTIFICATE], target.metadata.annotations.len());
-                self.before.insert(summary::forget(&inventory.objects[place], &[INJECT_FROM_CERTIFICATE], home));
             }
         }
     }
@@ -173,14 +163,14 @@ impl Work<'_> {
         let inventory = &self.input.inventory;
         let found = removals(inventory, groups);
         let home = self.options.spec.namespace.as_ref().unwrap_or(&groups[0].install.spec.secret.namespace);
-        self.unannotate_idle_targets(&found.places, home);
+        self.unannotate_idle_targets(&found.places);
         let objects = || found.places.iter().map(|&place| &inventory.objects[place]);
         let after: Vec<_> =
             objects().filter(|object| object.kind != "Secret").map(|object| summary::delete(object, home)).collect();
         let lines = &mut self.conversion.summary;
         lines.extend((!found.places.is_empty()).then(|| "Removed:".into()));
         lines.extend(objects().map(|object| format!("  {object}")));
-        lines.extend(summary::live_steps(&self.before, &after));
+        lines.extend(summary::live_steps(self.needs_adopt, &after));
         self.changes.removed.extend(&found.places);
         self.conversion.warnings.extend(found.warnings);
     }

@@ -3,7 +3,7 @@
 use crate::discover::Inventory;
 use crate::error::Result;
 use crate::install::{Flavor, Install, PodOptions, Schedule, choose_schedule, default_name};
-use crate::objects::TargetId;
+use crate::objects::{GuardVersion, TargetId};
 use crate::pki::Span;
 use crate::spec::{Spec, SpecTemplate, validate_hold};
 
@@ -15,6 +15,7 @@ pub struct Options {
     pub image: Option<String>,
     pub flavor: Option<Flavor>,
     pub ships_secrets: bool,
+    pub guard: Option<GuardVersion>,
     pub hold: Span,
     pub timeout: Span,
     pub schedule: Option<Schedule>,
@@ -49,6 +50,7 @@ impl Options {
             waves: 0..=0,
             takes_over: self.takes_over,
             ships_secrets: self.ships_secrets,
+            guard: self.guard,
             hold: self.hold,
             timeout: self.timeout,
             cron_hold: self.cron_hold,

@@ -1,9 +1,7 @@
 //! What `convert` tells the user: what it found, what it did, and the steps for a live cluster.
 
-use std::collections::BTreeSet;
-
 use crate::discover::{Inventory, ServerSetup, SourceKind};
-use crate::objects::{INJECTOR_ANNOTATIONS, LAST_APPLIED, Object};
+use crate::objects::Object;
 use crate::text::{command_line, list};
 
 /// What was found of one server, and on what evidence.
@@ -30,55 +28,36 @@ pub fn found(input: &Inventory, setup: &ServerSetup) -> Vec<String> {
     ]
 }
 
-/// `kubectl VERB` for one object, with its namespace where it has one. `home` is for an object that names none.
-fn kubectl(verb: &str, object: &Object, home: &str, rest: &[String]) -> String {
-    let group = object
-        .api_version
-        .rsplit_once('/')
-        .map(|(group, _)| group)
-        .filter(|group| !group.ends_with("k8s.io") && *group != "batch");
-    let kind = [Some(&*object.kind.to_lowercase()), group].into_iter().flatten().collect::<Vec<_>>().join(".");
-    let is_namespaced = !object.kind.starts_with("Cluster") && !matches!(object.body, crate::objects::Body::Target(_));
-    let namespace = if object.namespace.is_empty() { home } else { &object.namespace };
-    let scope = ["-n".to_owned(), namespace.into()].into_iter().filter(|_| is_namespaced);
-    let words = ["kubectl".into(), verb.into()].into_iter().chain(scope).chain([format!("{kind}/{}", object.name)]);
-    format!("  {}", command_line(words.chain(rest.to_vec())))
-}
-
-/// Before the apply: kubectl deletes whatever it applied last and now finds missing, so it is made to
-/// forget. It never removes an annotation after that, so the injectors' go here too.
-pub fn forget(object: &Object, annotations: &[&str], home: &str) -> String {
-    let annotations =
-        annotations.iter().copied().filter(|key| INJECTOR_ANNOTATIONS.contains(key) || object.kind == "Service");
-    kubectl(
-        "annotate",
-        object,
-        home,
-        &[LAST_APPLIED].into_iter().chain(annotations).map(|key| format!("{key}-")).collect::<Vec<_>>(),
-    )
-}
-
-/// A Certificate may own the serving Secret, which must stay.
+/// The command that deletes an object. `home` is for one that names no namespace.
 pub fn delete(object: &Object, home: &str) -> String {
-    let orphan = (object.kind == "Certificate").then_some("--cascade=orphan");
-    kubectl(
-        "delete",
-        object,
-        home,
-        &["--ignore-not-found"].into_iter().chain(orphan).map(String::from).collect::<Vec<_>>(),
-    )
+    let mut kind = object.kind.to_lowercase();
+    if let Some((group, _)) = object.api_version.rsplit_once('/')
+        && !group.ends_with("k8s.io")
+        && group != "batch"
+    {
+        kind += &format!(".{group}");
+    }
+    let mut words = vec!["kubectl", "delete"];
+    if !object.kind.starts_with("Cluster") {
+        words.extend(["-n", if object.namespace.is_empty() { home } else { &object.namespace }]);
+    }
+    let name = format!("{kind}/{}", object.name);
+    words.extend([&name, "--ignore-not-found"]);
+    // It may own the serving Secret, which must stay.
+    if object.kind == "Certificate" {
+        words.push("--cascade=orphan");
+    }
+    format!("  {}", command_line(words.into_iter().map(String::from)))
 }
 
-pub fn live_steps(before: &BTreeSet<String>, after: &[String]) -> Vec<String> {
+pub fn live_steps(needs_adopt: bool, after: &[String]) -> Vec<String> {
     let mut lines = Vec::new();
-    if !before.is_empty() {
-        lines.push(
-            "On a cluster that runs the old manifests, run this before the apply, so that it wipes nothing:".into(),
-        );
-        lines.extend(before.iter().cloned());
+    if needs_adopt {
+        lines.push("On a cluster that runs the old manifests, run this on the output before you apply it:".into());
+        lines.push("  hookcert adopt -f FILE".into());
     }
     if !after.is_empty() {
-        lines.push("After the apply, delete what it leaves behind:".into());
+        lines.push("After an apply that does not prune, delete what it leaves behind:".into());
         lines.extend_from_slice(after);
     }
     lines

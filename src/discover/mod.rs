@@ -21,4 +21,4 @@ pub use mounts::{Mount, MountEvidence, mounts};
 pub use server::{Server, servers};
 pub use settings::Settings;
 pub use setup::{Hints, ServerSetup, setup_of};
-pub use sources::{SERVICE_CA_REQUEST, SourceKind, is_certificate_role, may_inject, own_settings};
+pub use sources::{SERVICE_CA_REQUEST, SourceKind, is_certificate_role, may_inject, own_arguments, own_settings};

@@ -80,6 +80,11 @@ pub fn own_settings(job: &Workload, secret: &Namespaced) -> Option<Settings> {
     (settings.value("--secret") == Some(&secret.name)).then_some(settings)
 }
 
+/// The arguments of any Job or CronJob of ours.
+pub fn own_arguments(job: &Workload) -> Option<&[String]> {
+    if is_ours(job) { Some(&job.pod.containers.first()?.args) } else { None }
+}
+
 fn is_ours(job: &Workload) -> bool {
     job.is_job() && job.pod_metadata.label("app.kubernetes.io/name") == "hookcert"
 }

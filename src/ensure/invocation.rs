@@ -14,6 +14,9 @@ pub enum Mode {
     Simulate,
     /// Wait, writing nothing, until all is healthy.
     Watch,
+    Adopt {
+        dry_run: bool,
+    },
     Cleanup {
         dry_run: bool,
         if_unused: bool,

@@ -16,10 +16,7 @@ use crate::report::WarningCode;
 impl Session<'_> {
     /// Observes, plans, and puts what it saw into the report.
     pub async fn look(&mut self) -> Result<(Observed, Plan)> {
-        let mut observed = self.observe().await?;
-        if self.spec.may_find_targets() && self.find_targets(&observed).await? {
-            observed = self.observe().await?;
-        }
+        let mut observed = self.observe_with_targets().await?;
         let mut next = self.plan(&mut observed).await?;
         let mut probed = Vec::new();
         if self.spec.probe && next.refusal.is_none() && (next.steps.is_empty() || self.report.dry_run) {
@@ -39,7 +36,17 @@ impl Session<'_> {
         Ok((observed, next))
     }
 
-    pub async fn observe(&mut self) -> Result<Observed> {
+    /// A run that was given only the Secret's name finds its targets first.
+    pub async fn observe_with_targets(&mut self) -> Result<Observed> {
+        let observed = self.observe().await?;
+        if self.spec.may_find_targets() && self.find_targets(&observed).await? {
+            self.observe().await
+        } else {
+            Ok(observed)
+        }
+    }
+
+    async fn observe(&mut self) -> Result<Observed> {
         loop {
             match requests::observe(self.api, &self.spec).await {
                 Err(error) if error.is_race() => self.set_state(RunState::Retrying(error.into())),
@@ -49,7 +56,7 @@ impl Session<'_> {
         }
     }
 
-    /// For a run that was given only the Secret's name. Returns whether it found any.
+    /// Returns whether it found any.
     async fn find_targets(&mut self, observed: &Observed) -> Result<bool> {
         let flags = self.spec.clone();
         let spec = flags.inheriting(observed.serving.as_ref()).unwrap_or(flags.clone());

@@ -1,6 +1,7 @@
-//! `ensure`, `check`, `rotate`, `cleanup` and the drop-in: one loop that observes the cluster, asks
+//! `ensure`, `check`, `rotate`, `cleanup`, `adopt` and the drop-in: one loop that observes the cluster, asks
 //! `plan` what to write, and writes it.
 
+mod adopt;
 mod apply;
 mod cleanup;
 mod converge;

@@ -27,8 +27,10 @@ pub async fn run(invocation: &Invocation, config: kube::Config, stop: impl Futur
         Err(error) => return Report::failed(error),
     };
     let mut session = Session::new(&api, invocation, deadline.at);
-    session.report.dry_run =
-        matches!(invocation.mode, Mode::Simulate | Mode::Watch | Mode::Cleanup { dry_run: true, .. });
+    session.report.dry_run = matches!(
+        invocation.mode,
+        Mode::Simulate | Mode::Watch | Mode::Adopt { dry_run: true } | Mode::Cleanup { dry_run: true, .. }
+    );
     warn_of_flags(&invocation.spec, &mut session.report);
     let result = deadline.race(session.perform(), stop).await;
 
@@ -79,6 +81,7 @@ impl Session<'_> {
                 Mode::Converge { hold } => self.converge(hold).await,
                 Mode::Simulate => self.simulate().await,
                 Mode::Watch => self.watch().await,
+                Mode::Adopt { .. } => self.adopt().await,
                 Mode::Cleanup { if_unused, .. } => self.cleanup(if_unused).await,
             };
             match result {

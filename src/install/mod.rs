@@ -1,5 +1,6 @@
-//! How hookcert is to run in a cluster, for one Secret: the Job, the CronJob and the RBAC that we print.
+//! How hookcert is to run in a cluster, for one Secret: the Job, the CronJob, the RBAC and the guard that we print.
 
+mod guard;
 mod jobs;
 mod rbac;
 mod schedule;
@@ -8,8 +9,9 @@ use std::ops::RangeInclusive;
 
 use serde_json::{Map, Value, json};
 
+pub use self::guard::cluster_guard;
 pub use self::schedule::{Schedule, choose_schedule};
-use crate::objects::{Labels, Namespaced};
+use crate::objects::{GuardVersion, Labels, Namespaced};
 use crate::pki::Span;
 use crate::spec::{CaSource, Spec};
 use crate::text::{hash, shorten};
@@ -50,6 +52,7 @@ pub struct Install {
     /// Argo CD's sync waves, from the one that needs the Secret to the one that brings the last target.
     pub waves: RangeInclusive<i32>,
     pub ships_secrets: bool,
+    pub guard: Option<GuardVersion>,
     pub hold: Span,
     pub timeout: Span,
     pub schedule: String,

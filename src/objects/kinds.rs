@@ -20,6 +20,12 @@ impl Resource {
     pub const EVENT: Self = Self::of::<core::v1::Event>();
     pub const ENDPOINT_SLICE: Self = Self::of::<discovery::v1::EndpointSlice>();
     pub const POD: Self = Self::of::<core::v1::Pod>();
+    pub const CERTIFICATE: Self = Self {
+        kind: "Certificate",
+        group: "cert-manager.io",
+        api_version: "cert-manager.io/v1",
+        plural: "certificates",
+    };
     pub const WORKLOADS: [Self; 3] =
         [Self::of::<apps::v1::Deployment>(), Self::of::<apps::v1::StatefulSet>(), Self::of::<apps::v1::DaemonSet>()];
 

@@ -49,6 +49,13 @@ pub struct Owner {
     pub uid: String,
 }
 
+impl Owner {
+    /// cert-manager's.
+    pub fn is_certificate(&self) -> bool {
+        self.kind == "Certificate" && self.api_version.starts_with("cert-manager.io/")
+    }
+}
+
 /// One item of `managedFields`: a writer, and the fields that it set last.
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -60,6 +67,11 @@ pub struct FieldManager {
 }
 
 impl FieldManager {
+    /// Helm 3, or Helm 4 with no server-side apply.
+    pub fn is_helm_client_side(&self) -> bool {
+        self.manager == "helm" && self.operation != "Apply"
+    }
+
     /// Whether it applies manifests, and so will write its value again.
     pub fn applies(&self) -> bool {
         self.operation == "Apply" || APPLIERS.iter().any(|name| self.manager.starts_with(name))

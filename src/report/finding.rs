@@ -69,6 +69,9 @@ pub enum Reason {
     NotOurs,
     /// `cleanup` keeps the Secret, since a target still calls its server, or another issuer has taken it over.
     InUse,
+    /// `adopt` hands the bundle or the Secret over from the tools that would wipe or delete it.
+    #[strum(message = "caBundle left to an applier or an injector")]
+    Applied,
     /// An entry has no `caBundle`.
     #[strum(message = "empty caBundle")]
     EmptyBundle,
@@ -96,6 +99,7 @@ pub enum Reason {
     #[strum(message = "calls no webhook or Service")]
     NoWebhook,
     /// The target calls only other servers.
+    #[strum(message = "calls only other servers")]
     OtherServer,
     /// The workload's pods are older than the stored certificate.
     #[strum(message = "pods older than the certificate")]

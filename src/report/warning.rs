@@ -61,6 +61,8 @@ pub enum WarningCode {
     OtherSubject,
     /// Another key of the Secret, such as a keystore, still holds the old certificate.
     StaleKey,
+    /// From `scan`: a bundle is wiped, on a cluster that could run the guard.
+    Unguarded,
     /// From `scan`: a name matches no server.
     NoMatch,
     /// From `scan`: a permission is missing.

@@ -7,14 +7,14 @@ use std::time::Duration;
 use futures::{StreamExt, stream};
 
 use super::gather::{Evidence, gather};
-use super::report::ScanReport;
+use super::report::{ScanReport, Verdict};
 use super::verdict::judge;
 use crate::cluster::{Api, ApiError, Deadline, PARALLEL, Route, is_in_pod};
 use crate::discover::{Server, servers};
 use crate::error::{Error, Result};
 use crate::objects::{Kind, Target, TargetReader};
 use crate::pki::Span;
-use crate::report::WarningCode;
+use crate::report::{Reason, WarningCode};
 use crate::text::list;
 
 /// A person is waiting, and one object that keeps failing must not hold up the rest.
@@ -111,6 +111,15 @@ async fn sweep(
         report.servers.push(verdict);
         warnings.into_iter().for_each(|warning| report.warn(warning));
         progress.set((report.servers.len(), chosen.len()));
+    }
+    let is_wiped = |verdict: &Verdict| matches!(verdict.reason, Some(Reason::EmptyBundle | Reason::Placeholder));
+    if report.servers.iter().any(is_wiped)
+        && let Some(version) = api.guard_version().await
+    {
+        report.warn(WarningCode::Unguarded.with(format!(
+            "this cluster can keep an apply from wiping a caBundle. After the repair, run: hookcert guard {version} | \
+             kubectl apply -f -"
+        )));
     }
     failure.map_or(Ok(()), |error| Err(error.into()))
 }

@@ -1,5 +1,7 @@
 //! The syntax of Kubernetes names and labels. Each parser returns the text, or what to write instead.
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelectorRequirement;
+
 use crate::objects::{MANAGED_BY, Namespaced, Resource, WorkloadId};
 use crate::pki::Span;
 
@@ -126,26 +128,38 @@ pub fn workload(text: &str) -> Parsed<WorkloadId> {
 /// A label selector as kubectl takes it. An empty one, which would select everything, is refused.
 /// `kube::core::Selector` can print this syntax, but not read it.
 pub fn selector(text: &str) -> Parsed {
-    let mut in_set = false;
-    let mut requirements = text.split(|character| {
-        in_set = character == '(' || in_set && character != ')';
-        character == ',' && !in_set
-    });
     let rule = "write labels as for kubectl, such as app=shop or 'tier in (a,b),!legacy'";
-    checked(text, requirements.all(is_requirement), rule)
+    checked(text, requirements(text).is_some(), rule)
 }
 
-fn is_requirement(text: &str) -> bool {
-    let is_key = |key: &str| is_label_key(key.trim_matches(' '));
-    let is_value = |value: &str| is_label_value(value.trim_matches(' '));
-    let text = text.trim_matches(' ');
-    if let Some((front, values)) = text.strip_suffix(')').and_then(|rest| rest.split_once('(')) {
-        let front = front.trim_end_matches(' ');
-        let key = front.strip_suffix(" notin").or_else(|| front.strip_suffix(" in"));
-        return key.is_some_and(is_key) && values.split(',').all(is_value);
-    }
-    match ["!=", "==", "="].iter().find_map(|operator| text.split_once(operator)) {
-        Some((key, value)) => is_key(key) && is_value(value),
-        None => is_key(text.strip_prefix('!').unwrap_or(text)),
-    }
+/// The same selector as `matchExpressions`.
+pub fn requirements(text: &str) -> Option<Vec<LabelSelectorRequirement>> {
+    let mut in_set = false;
+    let ends_one = |character| {
+        in_set = character == '(' || in_set && character != ')';
+        character == ',' && !in_set
+    };
+    text.split(ends_one).map(|text| requirement(text.trim_matches(' '))).collect()
+}
+
+fn requirement(text: &str) -> Option<LabelSelectorRequirement> {
+    let set = text.strip_suffix(')').and_then(|rest| rest.split_once('('));
+    let compared = [("!=", "NotIn"), ("==", "In"), ("=", "In")]
+        .into_iter()
+        .find_map(|(sign, it)| Some((text.split_once(sign)?, it)));
+    let (key, operator, values) = match (set, compared, text.strip_prefix('!')) {
+        (Some((front, values)), ..) => match front.trim_end_matches(' ').rsplit_once(' ')? {
+            (key, "in") => (key, "In", Some(values)),
+            (key, "notin") => (key, "NotIn", Some(values)),
+            _ => return None,
+        },
+        (None, Some(((key, value), operator)), _) => (key, operator, Some(value)),
+        (None, None, Some(key)) => (key, "DoesNotExist", None),
+        (None, None, None) => (text, "Exists", None),
+    };
+    let key = key.trim_matches(' ').to_owned();
+    let values: Option<Vec<String>> =
+        values.map(|list| list.split(',').map(|it| it.trim_matches(' ').into()).collect());
+    let is_valid = is_label_key(&key) && values.iter().flatten().all(|value| is_label_value(value));
+    is_valid.then(|| LabelSelectorRequirement { key, operator: operator.into(), values })
 }

@@ -139,7 +139,16 @@ fn outer_comments(text: &str, is_first: bool) -> String {
 }
 
 pub fn to_yaml(object: &Value) -> Result<String> {
-    let options = serde_saphyr::ser_options! { prefer_block_scalars: false };
+    document(object, false)
+}
+
+/// With text of several lines as it reads, for the guard's expressions. Any other text is safer in quotes.
+pub fn to_yaml_with_blocks(object: &Value) -> Result<String> {
+    document(object, true)
+}
+
+fn document(object: &Value, has_blocks: bool) -> Result<String> {
+    let options = serde_saphyr::ser_options! { prefer_block_scalars: has_blocks };
     Ok(format!("---\n{}", serde_saphyr::to_string_with_options(object, options).map_err(Error::new)?))
 }
 

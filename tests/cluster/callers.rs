@@ -93,7 +93,7 @@ fn the_cron_job_leaves_a_failure_policy_that_someone_has_lowered() {
     let app = installed();
     let line = format!("manifests --image a:1 --hold 0s --failure-policy Fail -n {} {}", app.name, app.flags());
     let objects = documents(&offline(&line).succeeds().stdout);
-    let path = format!("/apis/{ADMISSION}/v1/validatingwebhookconfigurations/{}", app.name);
+    let path = validating(&app);
     app.kube.patch(&path, json!([{"op": "add", "path": "/webhooks/0/failurePolicy", "value": "Ignore"}]));
     for (kind, policy) in [("CronJob", "Ignore"), ("Job", "Fail")] {
         app.run_line(&arguments_of(objects.iter().find(|it| it["kind"] == kind).unwrap())).succeeds();

@@ -19,7 +19,7 @@ fn a_403_that_is_not_rbac_passes_the_servers_words_on() {
 #[test]
 fn a_writer_that_keeps_undoing_our_write_is_named() {
     let app = installed();
-    let (kube, path) = (app.kube.clone(), format!("/apis/{ADMISSION}/v1/validatingwebhookconfigurations/{}", app.name));
+    let (kube, path) = (app.kube.clone(), validating(&app));
     let undo = move |seen: &Seen, _: &[_]| {
         if seen.method == "GET" && seen.path == path {
             let wipe = json!([{"op": "add", "path": "/webhooks/0/clientConfig/caBundle", "value": "Cg=="}]);

@@ -11,10 +11,16 @@ use crate::support::*;
 
 /// The same objects on both Helms, or the error.
 fn template(chart: &Path, namespace: &str, values: &Value) -> Result<Vec<Value>, String> {
+    template_for(&[], chart, namespace, values)
+}
+
+/// For a cluster that serves these versions of MutatingAdmissionPolicy.
+fn template_for(served: &[&str], chart: &Path, namespace: &str, values: &Value) -> Result<Vec<Value>, String> {
     let (values, home) = (file_with(values.to_string()), tempfile::tempdir().unwrap());
     let [old, new] = [HELM_3, HELM_4].map(|version| {
         let mut helm = Command::new(tools::helm(version));
         helm.env_clear().env("HOME", home.path()).args(["template", "parent", "--namespace", namespace]).arg(chart);
+        helm.args(served.iter().map(|version| format!("--api-versions={ADMISSION}/{version}/MutatingAdmissionPolicy")));
         let output = helm.arg("--values").arg(values.path()).output().unwrap();
         let [stdout, stderr] = [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
         if output.status.success() { Ok(documents(&stdout)) } else { Err(stderr) }
@@ -376,4 +382,40 @@ fn converting_a_rendered_chart_gives_every_job_the_new_image() {
     let output = convert(json!(objects).to_string(), "-n shop").succeeds().says("converted already");
     let objects = documents(&output.stdout);
     assert_eq!(pods(&objects).iter().map(|pod| &pod["containers"][0]["image"]).collect::<Vec<_>>(), ["a:1"; 4]);
+}
+
+#[test]
+fn the_guard_is_that_of_manifests_in_the_version_that_the_cluster_serves() {
+    let chart = tools::repository().join("manifests/helm/hookcert");
+    let guard = |objects: Vec<Value>| -> Vec<_> {
+        let objects = objects.into_iter().filter(|it| it["kind"].as_str().unwrap().starts_with("MutatingAdmission"));
+        objects.map(|it| json!([it["apiVersion"], it["kind"], it["metadata"]["name"], it["spec"]])).collect()
+    };
+    let selector = "a=b, c != d,e in (f, g),h notin (i),j,!k,l==m,n=";
+    for (mut values, flags) in [
+        (
+            json!({"services": ["b", "c/a"], "validating": ["e", "d"], "crds": ["f.g"], "caName": "h"}),
+            "--service b,c/a --validating e,d --crd f.g --ca-name h",
+        ),
+        (
+            json!({"hosts": ["a.b.svc", "*.c.svc", "d.example"], "apiServices": ["v1.e"]}),
+            "--host a.b.svc,*.c.svc,d.example --api-service v1.e",
+        ),
+        (json!({"mode": "job", "mutating": ["a"], "selector": selector, "kinds": ["crd"]}), "--mutating a --kinds crd"),
+        (json!({"hosts": ["a.example"], "validating": ["a"]}), "--host a.example --validating a"),
+    ] {
+        (values["secret"], values["guard"]) = (json!("tls"), json!(true));
+        assert!(guard(template(&chart, "shop", &values).unwrap()).is_empty());
+        for (served, version) in [(&["v1beta1"][..], "v1beta1"), (&["v1beta1", "v1"], "v1")] {
+            let line = format!("manifests -n shop --secret tls --guard={version} {flags}");
+            let select =
+                |it: &mut Command| _ = it.args(values["selector"].as_str().map(|it| format!("--selector={it}")));
+            let printed = harness::Running::start(hookcert(), &line, None, None, select).finish().succeeds();
+            assert_eq!(printed.stderr.contains("gets no guard"), flags.contains("a.example"));
+            assert_eq!(
+                guard(template_for(served, &chart, "shop", &values).unwrap()),
+                guard(documents(&printed.stdout))
+            );
+        }
+    }
 }

@@ -76,16 +76,15 @@ fn the_way_to_the_api_server_is_carried_whole() {
 }
 
 #[test]
-fn the_printed_steps_end_the_warning_of_an_applied_bundle() {
+fn adopt_ends_the_warning_of_an_applied_bundle() {
     let app = installed();
-    let (mut manifest, target) =
-        (app.configuration("Validating"), format!("validatingwebhookconfiguration/{}", app.name));
+    let mut manifest = app.configuration("Validating");
     let without = manifest.to_string();
     manifest["webhooks"][0]["clientConfig"]["caBundle"] = json!(harness::encode(recorded(&app) + "\n"));
     kubectl(&app, "apply -f -", &manifest.to_string());
     app.run("check -o json").succeeds().warns("AppliedBundle", "kubectl-client-side-apply");
 
-    kubectl(&app, &format!("annotate {target} kubectl.kubernetes.io/last-applied-configuration-"), "");
+    app.run("adopt").succeeds();
     kubectl(&app, "apply -f -", &without);
     assert_eq!(app.run("check -o json").succeeds().json()["warningCodes"], json!([]));
     app.assert_admits(&app.stored());

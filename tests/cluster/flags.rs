@@ -46,7 +46,7 @@ fn labels_and_annotations_are_kept_up_to_date_with_no_reissue() {
 fn the_failure_policy_is_set_only_once_the_entry_trusts_a_leaf() {
     let app = bare();
     guard_secrets(&app);
-    let path = format!("/apis/{ADMISSION}/v1/validatingwebhookconfigurations/{}", app.name);
+    let path = validating(&app);
     app.kube.patch(&path, json!([{"op": "add", "path": "/webhooks/0/failurePolicy", "value": "Ignore"}]));
     let run = app.run("ensure --failure-policy Fail").succeeds();
     let configuration = format!("validatingwebhookconfigurations/{}", app.name);

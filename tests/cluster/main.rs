@@ -1,6 +1,7 @@
 //! The real binary against a real kube-apiserver.
 
 mod access;
+mod adopt;
 mod adoption;
 mod bad_input;
 mod callers;
@@ -15,6 +16,7 @@ mod convert;
 mod ensure;
 mod faults;
 mod flags;
+mod guard;
 mod harm;
 mod issuer;
 mod kills;

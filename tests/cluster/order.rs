@@ -34,7 +34,7 @@ fn a_leaf_under_a_new_ca_waits_for_the_caches_whichever_run_wrote_the_bundles() 
 fn success_rests_on_a_last_observation_and_not_on_our_writes() {
     let app = applied();
     let (kube, once) = (app.kube.clone(), Once::new());
-    let path = format!("/apis/{ADMISSION}/v1/validatingwebhookconfigurations/{}", app.name);
+    let path = validating(&app);
     // The bundle is wiped as the run's last write, the leaf, goes out.
     let wipe = move |seen: &Seen, earlier: &[Seen]| {
         if seen.method == "POST" && earlier.iter().any(|seen| seen.method == "PATCH") {

@@ -42,6 +42,7 @@ fn every_listed_reason_is_one_that_a_run_gives() {
         ("OtherFailurePolicy", "check --failure-policy Ignore"),
         ("NoWebhook", "check --api-service v1.apps"),
         ("OtherServer", &*format!("check --service webhook --skip-missing --mutating {}-other", app.name)),
+        ("Applied", "adopt --dry-run"),
         ("InUse", "cleanup --if-unused"),
         ("OtherRecord", "ensure --cluster-domain corp"),
         ("Revoked", "rotate --revoke --dry-run"),

@@ -156,7 +156,7 @@ fn another_tools_certificate_is_left_to_that_tool() {
             manager != "helm"
         );
     }
-    let configuration = format!("/apis/{ADMISSION}/v1/validatingwebhookconfigurations/{}", app.name);
+    let configuration = validating(&app);
     let (pair, by_operator) =
         (Draft::leaf("a.example").signed_by(&ca).pair(), |path: &str| format!("{path}?fieldManager=operator"));
     put_secret(&app, "tls", "Opaque", &[]);

@@ -147,3 +147,12 @@ pub fn put_values(app: &App, values: &[(&str, &str)]) {
 pub fn days_left(app: &App) -> i64 {
     (leaf_of(app)["secondsLeft"].as_i64().unwrap() - 1) / DAY
 }
+
+pub fn list(objects: &[Value]) -> String {
+    json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string()
+}
+
+/// The path of the app's validating configuration.
+pub fn validating(app: &App) -> String {
+    format!("/apis/{ADMISSION}/v1/validatingwebhookconfigurations/{}", app.name)
+}

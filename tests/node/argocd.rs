@@ -27,10 +27,10 @@ fn start(site: &Site) {
 }
 
 /// An Application that is named like its site, and follows a folder.
-struct Application<'a>(&'a Site);
+pub struct Application<'a>(&'a Site);
 
 impl<'a> Application<'a> {
-    fn new(site: &'a Site, folder: &Path, mut spec: Value) -> Self {
+    pub fn new(site: &'a Site, folder: &Path, mut spec: Value) -> Self {
         start(site);
         for line in [
             "init --quiet",
@@ -51,7 +51,7 @@ impl<'a> Application<'a> {
         Self(site)
     }
 
-    fn kubectl(&self, verb: &str, rest: &str) -> String {
+    pub fn kubectl(&self, verb: &str, rest: &str) -> String {
         let line = format!("{verb} -n argocd application/{} {rest}", self.0.name);
         self.0.node.run(&self.0.node.kubectl, &line, "").unwrap().0
     }
@@ -74,7 +74,7 @@ impl<'a> Application<'a> {
     }
 }
 
-fn with_values(values: Value) -> Value {
+pub fn with_values(values: Value) -> Value {
     json!({"source": {"helm": {"valuesObject": {"hookcert": values}}}})
 }
 
@@ -170,8 +170,7 @@ fn a_holding_cron_job_refills_what_self_heal_recreates() {
     // In between, there is no webhook to fail.
     site.measure_outage("a recreated configuration", || {
         site.kubectl(&format!("delete {configuration}"));
-        until("self-heal", || site.try_kubectl(&format!("get {configuration}"), "").is_ok());
-        site.await_admission("argo-hold-shop");
+        site.await_admission_once_applied("argo-hold-shop");
     });
     assert!(site.kubectl("logs -l job-name --tail -1").contains("repaired ValidatingWebhookConfiguration"));
 

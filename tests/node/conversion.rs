@@ -1,8 +1,8 @@
-//! A running webhook is moved to hookcert by the steps that `convert` prints, and no request fails.
+//! A running webhook is moved to hookcert by `convert`, `adopt` and an apply, and no request fails.
 
 use serde_json::json;
 
-use crate::earlier::{ask_for_injection, cert_manager_objects, issue, play_cert_manager};
+use crate::earlier::{ask_for_injection, cert_manager_objects, issue, play_cert_manager, put_owner_back};
 use crate::images::HOOKCERT;
 use crate::site::Site;
 
@@ -35,26 +35,42 @@ fn old_jobs(site: &Site, containers: &[serde_json::Value]) -> String {
     })
 }
 
-/// `old` is running. Afterwards nothing of `gone` is left, and the same leaf is served.
-fn move_by_the_printed_steps(site: &Site, old: &str, gone: &[&str]) {
+const CLIENT_SIDE: &str = "";
+const SERVER_SIDE: &str = "--server-side";
+const PRUNING: &str = "--prune --all --prune-allowlist core/v1/Secret --prune-allowlist batch/v1/Job";
+
+/// Runs `test` on a site of its own for each way to apply, with the flags for the old manifests and for the new.
+fn in_each_way(name: &str, test: impl Fn(&Site, &str, &str)) {
+    for (suffix, old, new) in
+        [("a", CLIENT_SIDE, CLIENT_SIDE), ("b", SERVER_SIDE, SERVER_SIDE), ("c", CLIENT_SIDE, PRUNING)]
+    {
+        test(&Site::new(&format!("{name}-{suffix}")), old, new);
+    }
+}
+
+/// `old` is running. The Job's image cannot be pulled at first, so nothing repairs what the apply would break.
+/// Afterwards nothing of `gone` is left, and the same leaf is served.
+fn move_to_hookcert(site: &Site, old: &str, flags: &str, gone: &[&str]) {
     site.await_admission(&site.name);
     let leaf = site.leaf("webhook-tls");
-    let line = format!("convert --image {HOOKCERT} --hold 1s");
-    let (new, steps) = site.node.run(&site.node.hookcert, &line, old).unwrap();
-    let (before, after) = steps.split_once("After the apply").unwrap_or((&steps, ""));
-    let run = |steps: &str| {
+    let (new, steps) = site.node.run(&site.node.hookcert, "convert --image absent:1 --hold 1s", old).unwrap();
+    site.under_requests(|| {
+        site.hookcert("adopt -f -", &new);
+        put_owner_back(site, "webhook-tls");
+        site.apply(flags, &new).unwrap();
         for line in steps.lines().filter_map(|line| line.strip_prefix("  kubectl ")) {
             site.node.run(&site.node.kubectl, line, "").unwrap();
         }
-    };
-    site.under_requests(|| {
-        run(before);
-        site.apply("", &new).unwrap();
-        run(after);
+        gone.iter().for_each(|object| site.await_absence(object));
+        harness::until("the pull to fail", || {
+            site.kubectl("get pods -l job-name=webhook-tls-hookcert").contains("ImagePull")
+        });
+        assert_eq!(site.leaf("webhook-tls"), leaf);
+
+        site.kubectl("delete job/webhook-tls-hookcert");
+        site.apply(flags, &new.replace("absent:1", HOOKCERT)).unwrap();
         site.await_absence("job/webhook-tls-hookcert");
-        site.apply("", &new).unwrap();
     });
-    gone.iter().for_each(|object| site.await_absence(object));
     let (end, log) = site.run_cron_job("webhook-tls-hookcert");
     assert!(end["exitCode"] == 0 && log.contains("0 changes"), "{log}");
     assert_eq!(site.leaf("webhook-tls"), leaf);
@@ -70,43 +86,51 @@ fn from_a_script_job() {
     let (secret, ca) = issue(&site, "webhook", "webhook-tls");
     site.try_kubectl("create -f -", &secret.to_string()).unwrap();
     site.set_bundle(&site.name, &ca);
-    move_by_the_printed_steps(
+    move_to_hookcert(
         &site,
         &old,
+        CLIENT_SIDE,
         &["job/make-certs", "clusterrole/old-from-script", "serviceaccount/old-from-script"],
     );
 }
 
 #[test]
 fn from_certgen() {
-    let site = Site::new("from-certgen");
-    let container = |line: &str| {
-        let line = format!("{line} --namespace=from-certgen --secret-name=webhook-tls");
-        json!({"name": line.split(' ').next(), "image": HOOKCERT, "args": line.split(' ').collect::<Vec<_>>()})
-    };
-    let create = container("create --host=webhook.from-certgen.svc --cert-name=tls.crt --key-name=tls.key");
-    let patch = container("patch --webhook-name=from-certgen --patch-mutating=false");
-    let old = site.read("examples/bundle/app.yaml") + &old_jobs(&site, &[create, patch]);
-    site.apply("", &old).unwrap();
-    move_by_the_printed_steps(&site, &old, &["job/create", "job/patch", "role/old-from-certgen"]);
+    in_each_way("from-certgen", |site, first, then| {
+        let name = &site.name;
+        let container = |line: String| {
+            let line = format!("{line} --namespace={name} --secret-name=webhook-tls");
+            json!({"name": line.split(' ').next(), "image": HOOKCERT, "args": line.split(' ').collect::<Vec<_>>()})
+        };
+        let create = container(format!("create --host=webhook.{name}.svc --cert-name=tls.crt --key-name=tls.key"));
+        let patch = container(format!("patch --webhook-name={name} --patch-mutating=false"));
+        let old = app_with_bundle(site, "\n") + &old_jobs(site, &[create, patch]);
+        site.apply(first, &old).unwrap();
+        move_to_hookcert(site, &old, then, &["job/create", "job/patch", &format!("role/old-{name}")]);
+    });
 }
 
 #[test]
 fn from_rendered_certificates() {
-    let site = Site::new("from-render");
-    let (secret, ca) = issue(&site, "webhook", "webhook-tls");
-    let old = format!("{}---\n{secret}\n", app_with_bundle(&site, &ca));
-    site.apply("", &old).unwrap();
-    move_by_the_printed_steps(&site, &old, &[]);
+    in_each_way("from-render", |site, first, then| {
+        let (secret, ca) = issue(site, "webhook", "webhook-tls");
+        let old = format!("{}---\n{secret}\n", app_with_bundle(site, &ca));
+        site.apply(first, &old).unwrap();
+        move_to_hookcert(site, &old, then, &[]);
+    });
 }
 
 #[test]
 fn from_cert_managers_objects() {
-    let site = Site::new("from-manager");
-    let old = ask_for_injection(&site, &app_with_bundle(&site, "\n"))
-        + &cert_manager_objects(&site, "webhook", "webhook-tls");
-    site.apply("", &old).unwrap();
-    play_cert_manager(&site, "webhook", "webhook-tls", &site.name);
-    move_by_the_printed_steps(&site, &old, &["certificate/serving", "issuer/own"]);
-    assert!(site.get("validatingwebhookconfiguration/from-manager")["metadata"]["annotations"]["cert-manager.io/inject-ca-from"].is_null());
+    in_each_way("from-manager", |site, first, then| {
+        let old = ask_for_injection(site, &app_with_bundle(site, "\n"))
+            + &cert_manager_objects(site, "webhook", "webhook-tls");
+        site.apply(first, &old).unwrap();
+        play_cert_manager(site, "webhook", "webhook-tls", &site.name);
+        let prunes_it = if then == PRUNING { "--prune-allowlist cert-manager.io/v1/Certificate" } else { "" };
+        move_to_hookcert(site, &old, &format!("{then} {prunes_it}"), &["certificate/serving", "issuer/own"]);
+        let annotations =
+            site.get(&format!("validatingwebhookconfiguration/{}", site.name))["metadata"]["annotations"].take();
+        assert!(annotations["cert-manager.io/inject-ca-from"].is_null());
+    });
 }

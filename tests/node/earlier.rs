@@ -20,16 +20,7 @@ pub fn issue(site: &Site, service: &str, secret: &str) -> (Value, String) {
 pub fn cert_manager_objects(site: &Site, service: &str, secret: &str) -> String {
     for kind in ["Certificate", "Issuer"] {
         let plural = format!("{}s", kind.to_lowercase());
-        let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
-        let version = json!({"name": "v1", "served": true, "storage": true, "schema": schema});
-        let spec = json!({"group": "cert-manager.io", "scope": "Namespaced", "names": {"kind": kind, "plural": plural}, "versions": [version]});
-        let crd = object(
-            "apiextensions.k8s.io/v1",
-            "CustomResourceDefinition",
-            None,
-            &format!("{plural}.cert-manager.io"),
-            json!({"spec": spec}),
-        );
+        let crd = objects::cert_manager_crd(kind);
         until("the CRD", || {
             site.apply("", &crd.to_string()).and_then(|_| site.try_kubectl(&format!("get {plural}"), "")).is_ok()
         });
@@ -57,4 +48,12 @@ pub fn play_cert_manager(site: &Site, service: &str, secret: &str, configuration
         json!([{"apiVersion": "cert-manager.io/v1", "kind": "Certificate", "name": "serving", "uid": uid}]);
     site.try_kubectl("create -f -", &secret.to_string()).unwrap();
     site.set_bundle(configuration, &ca);
+}
+
+/// What cert-manager does at each change of the Secret, for as long as its Certificate exists.
+pub fn put_owner_back(site: &Site, secret: &str) {
+    if let Ok((uid, _)) = site.try_kubectl("get certificate/serving -o jsonpath={.metadata.uid}", "") {
+        let owner = json!({"apiVersion": "cert-manager.io/v1", "kind": "Certificate", "name": "serving", "uid": uid});
+        site.kubectl(&format!("patch secret {secret} -p {}", json!({"metadata": {"ownerReferences": [owner]}})));
+    }
 }

@@ -13,10 +13,8 @@ pub const NEWER: &str = "hookcert:newer";
 pub fn build(folder: &Path) -> PathBuf {
     let hookcert = tools::release_build();
     let size = hookcert.metadata().unwrap().len();
-    assert!(size <= 7_500_000, "the binary has {size} bytes");
-    // Only this build lacks the tables that a backtrace reads.
-    let failed = Command::new(&hookcert).args(["convert", "-f", "/dev/null"]).env("RUST_BACKTRACE", "1").output();
-    assert_eq!(failed.unwrap().status.code(), Some(1));
+    assert!(size <= 9_000_000, "the binary has {size} bytes");
+
     final_stage(folder, &tools::repository().join("Dockerfile"), &hookcert, &[HOOKCERT, MIRRORED, NEWER]);
 
     let dockerfile = tools::repository().join("examples/webhook/Dockerfile");

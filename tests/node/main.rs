@@ -5,6 +5,7 @@ mod bundle;
 mod certgen;
 mod conversion;
 mod earlier;
+mod guard;
 mod helm;
 mod images;
 mod node;

@@ -73,19 +73,28 @@ impl Site {
         eventually("an admitted request", || self.request());
     }
 
+    #[track_caller]
+    pub fn await_admission_once_applied(&self, configuration: &str) {
+        until("the configuration", || {
+            self.try_kubectl(&format!("get validatingwebhookconfiguration/{configuration}"), "").is_ok()
+        });
+        self.await_admission(configuration);
+    }
+
     /// Sends requests without pause while `work` runs. None may fail.
     pub fn under_requests(&self, work: impl FnOnce() + Send) {
         assert_eq!(self.failures_during(work).first(), None);
         assert_eq!(self.request(), Ok(()));
     }
 
-    /// Prints for how long requests failed while `work` ran. They must work again afterwards.
-    pub fn measure_outage(&self, what: &str, work: impl FnOnce() + Send) {
+    /// Prints for how long requests failed while `work` ran, and returns how many did. They must work again afterwards.
+    pub fn measure_outage(&self, what: &str, work: impl FnOnce() + Send) -> usize {
         let mut failures = self.failures_during(work);
         failures.retain(|(_, error)| error != UNCALLED);
         let outage = failures.first().zip(failures.last()).map_or(Duration::ZERO, |(first, last)| last.0 - first.0);
         println!("{what}: {} requests failed, over {outage:.1?}", failures.len());
         assert_eq!(self.request(), Ok(()));
+        failures.len()
     }
 
     fn failures_during(&self, work: impl FnOnce() + Send) -> Vec<(Instant, String)> {

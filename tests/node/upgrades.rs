@@ -43,7 +43,7 @@ fn upgrade_and_roll_back(release: &Release, values: &str, before_rollback: impl 
     assert_eq!(site.leaf(&format!("{name}-tls")), leaf);
 }
 
-fn with_gen_ca(name: &str, version: &str) -> Release {
+pub fn with_gen_ca(name: &str, version: &str) -> Release {
     let release = Release::new(name, version);
     let bundle = format!("{CLIENT_CONFIG}      caBundle: {{{{ b64enc $ca.Cert }}}}\n");
     install_earlier(&release, "", |text| {

@@ -83,7 +83,7 @@ fn a_script_goes_and_the_operator_that_shares_its_account_keeps_its_roles() {
 #[test]
 fn a_rendered_secret_goes_from_the_manifests_and_never_from_the_cluster() {
     let input = fixture("rendered");
-    let run = convert(&input, "").succeeds().says("must stay in the cluster");
+    let run = convert(&input, "").succeeds().says("hookcert adopt -f");
     assert_eq!(removed(&input, &run.stdout), ["Secret tls"]);
     assert!(
         !run.stderr.contains("kubectl delete")

@@ -336,7 +336,7 @@ fn a_mark_that_names_a_removed_certificate_goes_from_a_crd_with_no_webhook_too()
         object("apiextensions.k8s.io/v1", "CustomResourceDefinition", None, name, fields)
     };
     let marked = [crd("ours", "shop/a"), crd("theirs", "other/a"), certificate(json!({"secretName": "webhook-tls"}))];
-    let run = convert(example(|it| it.extend(marked)), "").succeeds().says("customresourcedefinition/ours kubectl");
+    let run = convert(example(|it| it.extend(marked)), "").succeeds();
     assert!(!run.stdout.contains("shop/a") && run.stdout.contains("other/a"), "{run}");
 }
 

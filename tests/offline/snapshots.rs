@@ -37,3 +37,13 @@ fn manifests_beside_a_job_that_it_would_fight() {
     let file = file_with(fixture("certgen"));
     assert_whole("manifests-certgen", &offline(&format!("manifests --image a:1 -f {}", file.path().display())));
 }
+
+#[test]
+fn the_guard_of_a_cluster_and_of_a_converted_install() {
+    assert_whole("guard", &offline("guard"));
+    let guarded = convert(fixture("certgen"), "--guard");
+    assert_whole("convert-guard", &guarded);
+    let later = convert(convert(fixture("certgen"), "").stdout, "--guard").succeeds().stdout;
+    assert_eq!(documents(&later), documents(&guarded.stdout));
+    assert_eq!(convert(&later, "--guard").succeeds().stdout, later);
+}

@@ -33,6 +33,8 @@ cronJob:
   schedule: ""
   # -- Its `--hold`. With 90 and a schedule of every minute, a wiped bundle is back within seconds
   holdSeconds: 0
+# -- Have the API server fill a wiped caBundle from the Secret, where the cluster serves MutatingAdmissionPolicy. The installer must be allowed to create policies, and to get every Secret
+guard: false
 # -- On uninstall, delete the Secrets that hookcert created, unless a target still calls the server
 cleanup: false
 # -- Each run's `--timeout`

@@ -101,5 +101,11 @@ pub fn warnings(input: &Inventory, setups: &[ServerSetup], install: &Install) ->
         }
     }
     advice.extend(install.spec.tracking_label_warning());
+    if install.guard.is_some() && install.guard().is_empty() {
+        advice.insert(format!(
+            "Secret {} gets no guard, which covers only targets that call a Service",
+            install.spec.secret
+        ));
+    }
     advice
 }

@@ -187,7 +187,7 @@ fn serving_edit(case: &Case) -> SecretEdit {
 fn disowned(case: &Case) -> Vec<String> {
     let secret = case.diagnosis.serving.secret.filter(|_| case.policy.other_managers == OtherManagers::TakeOver);
     let owners = secret.into_iter().flat_map(|secret| &secret.metadata.owners);
-    let certificates = owners.filter(|it| it.kind == "Certificate" && it.api_version.starts_with("cert-manager.io/"));
+    let certificates = owners.filter(|it| it.is_certificate());
     certificates.map(|owner| owner.uid.clone()).collect()
 }
 

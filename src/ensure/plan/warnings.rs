@@ -65,7 +65,7 @@ fn of_target(trust: &Trust, Selected { target, entries }: &Selected, is_written:
     if let Some(applier) = target.metadata.applier_of("caBundle") {
         all.push(Code::AppliedBundle.with(format!(
             "its caBundle is also set by \"{}\", so the next apply will wipe it or fail on a conflict. Delete caBundle \
-             from the manifest",
+             from the manifest, after `hookcert adopt`",
             applier.manager
         )));
     }

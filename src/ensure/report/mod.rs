@@ -61,6 +61,13 @@ impl Report {
         Self { error: Some(error), ..Self::default() }
     }
 
+    /// Adds a later run's, on another Secret. The first error counts.
+    pub fn append(&mut self, later: Self) {
+        self.objects.extend(later.objects);
+        self.changes.extend(later.changes);
+        self.error = self.error.take().or(later.error);
+    }
+
     pub fn render(&self, format: Format) -> String {
         match format {
             Format::Text => table::render(self),

@@ -64,3 +64,13 @@ pub fn api_service(group: &str, service: &Value) -> Value {
 pub fn rule(group: &str, resources: &[&str], verbs: &[&str]) -> Value {
     json!({"apiGroups": [group], "resources": resources, "verbs": verbs})
 }
+
+/// With any fields. `kind` is `Certificate` or `Issuer`.
+pub fn cert_manager_crd(kind: &str) -> Value {
+    let plural = format!("{}s", kind.to_lowercase());
+    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+    let version = json!({"name": "v1", "served": true, "storage": true, "schema": schema});
+    let spec = json!({"group": "cert-manager.io", "scope": "Namespaced", "names": {"kind": kind, "plural": plural}, "versions": [version]});
+    let name = format!("{plural}.cert-manager.io");
+    object("apiextensions.k8s.io/v1", "CustomResourceDefinition", None, &name, json!({"spec": spec}))
+}

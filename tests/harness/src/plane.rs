@@ -21,12 +21,16 @@ SSL_CERT_FILE=roots.pem "$APISERVER" --etcd-servers "$STORE" --client-ca-file cl
   --cert-dir pki --secure-port "$PORT" --bind-address 127.0.0.1 \
   --advertise-address 127.0.0.1 --endpoint-reconciler-type none --service-cluster-ip-range 127.96.0.0/16 \
   --token-auth-file tokens.csv --authorization-mode RBAC --service-account-issuer https://kubernetes.default.svc \
-  --service-account-key-file sa.key --service-account-signing-key-file sa.key >apiserver.log 2>&1 </dev/null &
+  $GUARD --service-account-key-file sa.key --service-account-signing-key-file sa.key >apiserver.log 2>&1 </dev/null &
 read -r _
 kill -9 "$etcd" $!
 wait
 rm -rf "$FOLDER"
 "#;
+
+/// MutatingAdmissionPolicy is off by default in 1.34.
+const GUARD: &str =
+    "--feature-gates=MutatingAdmissionPolicy=true --runtime-config=admissionregistration.k8s.io/v1beta1=true";
 
 pub struct ControlPlane {
     pub kube: Kube,
@@ -67,6 +71,7 @@ impl ControlPlane {
             .envs([("FOLDER", &folder), ("ETCD", &etcd), ("APISERVER", &apiserver)])
             .envs([("PEER", peer), ("STORE", store)].map(|(name, port)| (name, format!("http://127.0.0.1:{port}"))))
             .env("PORT", port.to_string())
+            .env("GUARD", if tools::kubernetes_minor() >= 34 { GUARD } else { "" })
             .envs([("NO_PROXY", "*"), ("no_proxy", "*")])
             .stdin(Stdio::piped())
             .stdout(Stdio::null())

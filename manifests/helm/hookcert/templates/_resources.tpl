@@ -36,6 +36,7 @@ Every key but "chart" overrides the value of that name.
 {{- /* A hook's account lasts for one phase, and must not share a name with the ordinary one. */}}
 {{- $suffix := $v.serviceAccount.create | ternary (dict "hook" "-hook" "cleanup" "-cleanup") (dict "hook" "" "cleanup" "") }}
 
+{{- if $v.guard }}{{ include "hookcert.guard" (merge (dict "served" .chart.Capabilities.APIVersions) $base) }}{{ end }}
 {{- $ordinary := merge (dict "name" $name "account" $account "rules" $rules) $base }}
 {{- if or $v.cronJob.enabled (eq $v.mode "job") }}
 {{- include "hookcert.identity" $ordinary }}

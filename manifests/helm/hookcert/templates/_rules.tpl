@@ -50,16 +50,21 @@
 {{- $rules := index . 0 }}
 {{- $v := index . 1 }}
 {{- $verbs := index . 2 }}
-{{- $kinds := list
-  (list "mutating" "admissionregistration.k8s.io" "mutatingwebhookconfigurations" $v.mutating)
-  (list "validating" "admissionregistration.k8s.io" "validatingwebhookconfigurations" $v.validating)
-  (list "crd" "apiextensions.k8s.io" "customresourcedefinitions" $v.crds)
-  (list "api-service" "apiregistration.k8s.io" "apiservices" $v.apiServices) }}
-{{- range $kinds }}
-  {{- if index . 3 }}{{ include "hookcert.grant" (list $rules "*" (index . 1) (index . 2) (index . 3) (print "get" $verbs)) }}{{ end }}
-  {{- if and $v.selector (or (not $v.kinds) (has (first .) $v.kinds)) }}
-    {{- include "hookcert.grant" (list $rules "*" (index . 1) (index . 2) list (print "list" $verbs)) }}
-  {{- end }}
+{{- range include "hookcert.kinds" $v | fromYamlArray }}
+  {{- if .names }}{{ include "hookcert.grant" (list $rules "*" .group .resource .names (print "get" $verbs)) }}{{ end }}
+  {{- if .isSelected }}{{ include "hookcert.grant" (list $rules "*" .group .resource list (print "list" $verbs)) }}{{ end }}
+{{- end }}
+{{- end }}
+
+{{/* The four kinds of target as a YAML list, each with its names and whether the selector looks at it. Takes the values. */}}
+{{- define "hookcert.kinds" }}
+{{- range list
+  (list "mutating" "admissionregistration.k8s.io" "mutatingwebhookconfigurations" .mutating)
+  (list "validating" "admissionregistration.k8s.io" "validatingwebhookconfigurations" .validating)
+  (list "crd" "apiextensions.k8s.io" "customresourcedefinitions" .crds)
+  (list "api-service" "apiregistration.k8s.io" "apiservices" .apiServices) }}
+{{- $isSelected := and $.selector (or (not $.kinds) (has (first .) $.kinds)) }}
+- {{ dict "group" (index . 1) "resource" (index . 2) "names" (index . 3) "isSelected" $isSelected | toJson }}
 {{- end }}
 {{- end }}
 

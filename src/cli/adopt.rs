@@ -1,0 +1,60 @@
+//! The flags of `adopt`, which may come from hookcert's Jobs in a file.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser};
+
+use super::commands::{Cli, Command, Common, DefaultNamespace};
+use crate::discover::own_arguments;
+use crate::ensure::{Invocation, Mode};
+use crate::error::{Error, Result};
+use crate::yaml::Input;
+
+// The flags of `adopt`.
+#[derive(Args)]
+#[command(mut_arg("secret", |secret| secret.required(false).required_unless_present("filename")))]
+pub struct Adopt {
+    /// Manifests with hookcert's Jobs, which name the Secrets and the targets. `-` is stdin
+    #[arg(short, long, value_name = "FILE")]
+    #[arg(conflicts_with_all = ["secret", "mutating", "validating", "crd", "api_service", "selector", "service", "host"])]
+    filename: Vec<PathBuf>,
+    /// Print what would change
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    pub common: Common,
+}
+
+impl Adopt {
+    /// One for each Secret.
+    pub fn invocations(&self, namespace: DefaultNamespace) -> Result<Vec<Invocation>> {
+        let mode = Mode::Adopt { dry_run: self.dry_run };
+        if self.filename.is_empty() {
+            return Ok(vec![self.common.invocation(mode, namespace)?]);
+        }
+        let (input, mut all) = (Input::read(&self.filename)?, Vec::<Invocation>::new());
+        for (_, job) in input.inventory.workloads("") {
+            let Some(arguments) = own_arguments(job) else { continue };
+            let unknown = |_| {
+                Error::new(format!("{job} has arguments that this hookcert does not take"))
+                    .hint("Use the version of hookcert that printed it")
+            };
+            let cli = Cli::try_parse_from(["hookcert"].into_iter().chain(arguments.iter().map(String::as_str)));
+            let Command::Ensure(ensure) = cli.map_err(unknown)?.command else { continue };
+            let name = match &*job.metadata.namespace {
+                "" => self.common.flags.namespace.as_deref().unwrap_or(namespace.name),
+                own => own,
+            };
+            let mut invocation = ensure.common.invocation(mode, DefaultNamespace { name, is_of_pod: true })?;
+            (invocation.timeout, invocation.spec.force) = (self.common.timeout, self.common.force);
+            if all.iter().all(|known| known.spec.secret != invocation.spec.secret) {
+                all.push(invocation);
+            }
+        }
+        if all.is_empty() {
+            return Err(Error::new("the input has no Job of hookcert's")
+                .hint("Pass the output of `hookcert convert`, or name the Secret with --secret"));
+        }
+        Ok(all)
+    }
+}
