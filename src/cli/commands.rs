@@ -61,7 +61,7 @@ pub enum Command {
     Scan(Scan),
     /// Print your manifests again, with every webhook in them moved to hookcert
     Convert(Manifests),
-    /// Before you apply converted manifests: keep that apply from wiping a caBundle or deleting the Secret
+    /// Keep the apply of converted manifests from wiping a caBundle or deleting the Secret
     Adopt(Adopt),
     /// Print the policy by which the API server keeps any apply from wiping a caBundle
     Guard {
