@@ -19,7 +19,8 @@ rules:
   - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [list]}
   - {apiGroups: [apiregistration.k8s.io], resources: [apiservices], verbs: [list]}
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list]}
-  - {apiGroups: [""], resources: [services], verbs: [get]}
+  - {apiGroups: [batch], resources: [cronjobs], verbs: [list]}
+  - {apiGroups: [""], resources: [services], verbs: [get, list]}
   - {apiGroups: [""], resources: [pods], verbs: [list]}
   # This reads any Secret in the cluster. Narrow it with resourceNames: see docs/security.md.
   - {apiGroups: [""], resources: [secrets], verbs: [get]}

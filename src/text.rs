@@ -42,6 +42,11 @@ pub fn command_line(words: impl IntoIterator<Item = String>) -> String {
     words.into_iter().map(quote).collect::<Vec<_>>().join(" ")
 }
 
+/// The day alone.
+pub fn date(time: crate::pki::Time) -> String {
+    shorten(&time.to_string(), 10).into()
+}
+
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

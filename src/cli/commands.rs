@@ -2,7 +2,9 @@
 
 use std::path::PathBuf;
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
+use strum::VariantNames;
 
 use super::adopt::Adopt;
 use super::certgen;
@@ -14,7 +16,7 @@ use crate::error::{Error, Result};
 use crate::objects::GuardVersion;
 use crate::pki::Span;
 use crate::report::Format;
-use crate::scan::ScanOptions;
+use crate::scan::{Probe, ScanFormat, ScanOptions, Status};
 use crate::spec::{CaSource, DEFAULT_TIMEOUT, OtherManagers, Policy, Rotation, Spec, names, validate_hold};
 
 const GLOBAL: &str = "Cluster and logs";
@@ -114,30 +116,39 @@ pub struct Scan {
     /// Only Services in this namespace [default: all]
     #[arg(short, long, value_name = "NS", value_parser = names::dns_label)]
     namespace: Option<String>,
-    /// What counts as expiring, for a certificate and for its CAs
+    /// Services in every namespace, which is the default
+    #[arg(short = 'A', long, conflicts_with = "namespace")]
+    all_namespaces: bool,
+    /// What counts as expiring, for a certificate and its CAs. One that something renews must be overdue too
     #[arg(long, value_name = "DURATION", default_value = "30d")]
     within: Span,
-    /// Also judge what each pod and URL really serves. From outside the cluster, pods are reached by a port-forward
+    /// Also shake hands with servers that are no pods: URLs, ExternalName Services and Services with no selector
     #[arg(long)]
     probe: bool,
+    /// Shake hands with no pod, and judge only what is stored
+    #[arg(long, conflicts_with = "probe")]
+    no_probe: bool,
+    /// The statuses that exit 3
+    #[arg(long, value_name = "LIST", value_delimiter = ',', default_value = "broken,expiring")]
+    #[arg(value_parser = PossibleValuesParser::new(&Status::VARIANTS[..3]).try_map(|name| name.parse::<Status>()))]
+    pub fail_on: Vec<Status>,
     /// One deadline for the run
     #[arg(long, value_name = "DURATION", default_value_t = DEFAULT_TIMEOUT, value_parser = names::duration)]
     timeout: Span,
     /// The form of the report on stdout
-    #[arg(short, long, value_name = "FORMAT", default_value = "text", value_parser = one_of::<Format>())]
-    pub output: Format,
+    #[arg(short, long, value_name = "FORMAT", default_value = "text", value_parser = one_of::<ScanFormat>())]
+    pub output: ScanFormat,
 }
 
 impl Scan {
     pub fn options(&self) -> ScanOptions {
-        let Self { names, namespace, within, probe, timeout, .. } = self;
-        ScanOptions {
-            names: names.clone(),
-            namespace: namespace.clone(),
-            within: *within,
-            probe: *probe,
-            timeout: *timeout,
-        }
+        let probe = match (self.probe, self.no_probe) {
+            (true, _) => Probe::All,
+            (false, true) => Probe::None,
+            (false, false) => Probe::Pods,
+        };
+        let (names, namespace) = (self.names.clone(), self.namespace.clone());
+        ScanOptions { names, namespace, within: self.within, probe, timeout: self.timeout }
     }
 }
 
@@ -157,7 +168,7 @@ pub struct Ensure {
 // The flags of `check`.
 #[derive(Args)]
 pub struct Check {
-    /// Block until every entry trusts a good stored certificate. Reads no CA Secret
+    /// Block until every entry trusts a good stored certificate. With --probe, also until a ready pod serves one
     #[arg(long)]
     wait: bool,
     #[command(flatten)]

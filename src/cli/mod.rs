@@ -16,13 +16,13 @@ use clap::{CommandFactory, FromArgMatches};
 
 use self::commands::{Cli, Command, DefaultNamespace};
 use self::logging::LogFormat;
-use self::output::{fail, leave_termination_message, print};
+use self::output::{fail, leave_termination_message, print, print_in_colour, terminal_width};
 use crate::cluster::{Access, is_in_pod};
 use crate::ensure::{self, Invocation, Report};
 use crate::error::{Error, ErrorKind, Result};
 use crate::install::cluster_guard;
 use crate::report::Format;
-use crate::scan::{self, ScanReport, Status};
+use crate::scan::{self, ScanReport};
 use crate::spec::Rotation;
 use crate::text::plain;
 use crate::yaml::edit::to_yaml_with_blocks;
@@ -152,12 +152,11 @@ async fn scan(access: &Access, flags: &commands::Scan) -> Result<Exit> {
         Ok(config) => scan::run(&flags.options(), config, signals::stop()).await,
         Err(error) => ScanReport::failed(error),
     };
-    report.access.extend(access.kubeconfig.iter().map(|path| format!("--kubeconfig={}", path.display())));
-    report.access.extend(access.context.iter().map(|name| format!("--context={name}")));
-    print(&report.render(flags.output))?;
-    match (report.worst(), report.error) {
-        (_, Some(error)) => Err(error),
-        (Status::Broken | Status::Expiring, None) => Ok(Exit::NeedsAttention),
-        (Status::Unknown | Status::Ok, None) => Ok(Exit::Success),
-    }
+    let kubeconfig = access.kubeconfig.iter().map(|path| format!("--kubeconfig={}", path.display()));
+    report.add_to_commands(&Vec::from_iter(
+        kubeconfig.chain(access.context.iter().map(|name| format!("--context={name}"))),
+    ));
+    print_in_colour(&report.render(flags.output, terminal_width()))?;
+    let needs_attention = report.statuses().any(|status| flags.fail_on.contains(&status));
+    report.error.map_or(Ok(if needs_attention { Exit::NeedsAttention } else { Exit::Success }), Err)
 }

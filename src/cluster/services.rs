@@ -15,6 +15,15 @@ impl Api {
         self.get(Address::of(Resource::SERVICE, id)).await
     }
 
+    /// In any namespace.
+    pub async fn services_named(&self, name: &str) -> Result<Vec<Namespaced>, ApiError> {
+        let at = Address { resource: Resource::SERVICE, namespace: None, name: "" };
+        let (page, _) = self
+            .page::<Service>(at, &ListParams::default().fields(&format!("metadata.name={name}")).match_any())
+            .await?;
+        Ok(page.items.iter().flatten().map(|it| Namespaced::new(&it.metadata.namespace, &it.metadata.name)).collect())
+    }
+
     /// The addresses that take calls to this port of a Service.
     pub async fn ready_endpoints(&self, id: &Namespaced, port: &ServicePort) -> Result<Vec<Endpoint>, ApiError> {
         let slices = Address { resource: Resource::ENDPOINT_SLICE, namespace: Some(&id.namespace), name: "" };

@@ -10,12 +10,14 @@ use rustls::crypto::{verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{
-    CertificateError, ClientConfig, DigitallySignedStruct, Error, OtherError, RootCertStore, SignatureScheme,
+    CertificateError, ClientConfig, DigitallySignedStruct, Error, InvalidMessage, OtherError, RootCertStore,
+    SignatureScheme,
 };
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_rustls::TlsConnector;
 
 use super::clock::local_time;
+use crate::objects::NoHandshake;
 use crate::pki::{self, Cert, Flaw, Host};
 
 /// What a server must prove.
@@ -92,7 +94,17 @@ pub trait Stream: AsyncRead + AsyncWrite + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Unpin> Stream for T {}
 
 /// The DER of each certificate that the server on this connection presents to a caller of `host`.
-pub async fn presented(stream: Box<dyn Stream>, host: &Host) -> Result<Vec<Vec<u8>>> {
+pub async fn presented(stream: Box<dyn Stream>, host: &Host) -> Result<Vec<Vec<u8>>, NoHandshake> {
+    shake_hands(stream, host).await.map_err(|error| {
+        let of_tls = error.downcast_ref::<std::io::Error>().and_then(|error| error.get_ref()?.downcast_ref::<Error>());
+        match of_tls {
+            Some(Error::InvalidMessage(InvalidMessage::InvalidContentType)) => NoHandshake::NotTls,
+            _ => NoHandshake::Failed(error.to_string()),
+        }
+    })
+}
+
+async fn shake_hands(stream: Box<dyn Stream>, host: &Host) -> Result<Vec<Vec<u8>>> {
     let config =
         ClientConfig::builder_with_provider(default_provider().into()).with_safe_default_protocol_versions()?;
     let config = config.dangerous().with_custom_certificate_verifier(Arc::new(Verifier::Nothing));

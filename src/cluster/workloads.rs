@@ -6,7 +6,7 @@ use serde_json::json;
 use super::api::Api;
 use super::error::ApiError;
 use super::request::Address;
-use crate::objects::{Restart, Workload, WorkloadId};
+use crate::objects::{Resource, Restart, Workload, WorkloadId};
 
 fn address<'a>(namespace: &'a str, id: &'a WorkloadId) -> Address<'a> {
     Address { resource: id.resource, namespace: Some(namespace), name: &id.name }
@@ -15,6 +15,17 @@ fn address<'a>(namespace: &'a str, id: &'a WorkloadId) -> Address<'a> {
 impl Api {
     pub async fn read_workload(&self, namespace: &str, id: &WorkloadId) -> Result<Option<Workload>, ApiError> {
         self.get(address(namespace, id)).await
+    }
+
+    /// hookcert's own, in one namespace or in all.
+    pub async fn own_cron_jobs(&self, namespace: Option<&str>) -> Result<Vec<Workload>, ApiError> {
+        let (at, mut all) = (Address { resource: Resource::CRON_JOB, namespace, name: "" }, Vec::new());
+        // The items of a list have no kind.
+        self.list(at, "app.kubernetes.io/name=hookcert", |it: Workload| {
+            all.push(Workload { kind: at.resource.kind.into(), ..it })
+        })
+        .await?;
+        Ok(all)
     }
 
     pub async fn restart(&self, namespace: &str, restart: &Restart) -> Result<(), ApiError> {

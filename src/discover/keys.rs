@@ -135,6 +135,10 @@ pub fn client_ca_keys(mount: &Mount) -> Vec<String> {
 
 /// For a cluster, where the Secret's content shows the rest. The usual names are left to detection.
 pub fn keys_of(mount: &Mount) -> KeyNames {
-    let keys = first_known(&[by_settings(mount), by_names(mount.files())]);
+    let mut keys = first_known(&[by_settings(mount), by_names(mount.files())]);
+    // kube-webhook-certgen's `patch` fails without its own name for the CA.
+    if keys.or_usual()[..2] == ["cert", "key"] {
+        keys.ca.get_or_insert("ca".into());
+    }
     if keys.or_usual() == KeyNames::default().or_usual() { KeyNames::default() } else { keys }
 }

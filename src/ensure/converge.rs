@@ -149,6 +149,9 @@ fn waiting_for(plan: &Plan, objects: &[Assessment], states: &[State]) -> Result<
         Some(cause) if cause.state == State::Pending => "Run `hookcert ensure`, or see why its Job has not",
         Some(cause) if is_secret(cause) => "Check the name and the namespace, and whatever should write that Secret",
         Some(cause) if cause.reason() == Some(Reason::Absent) => "Check the name and apply it, or pass --skip-missing",
+        Some(cause) if matches!(cause.reason(), Some(Reason::Unreachable | Reason::NotServing)) => {
+            "Check the server's pods, and the Service's targetPort"
+        }
         Some(_) => "That server has not loaded the Secret: restart it, or pass --restart",
     };
     let describe = |seen: &&Assessment| format!("{} ({})", seen.object, list(&seen.finding));

@@ -5,11 +5,12 @@ use std::collections::BTreeSet;
 use tokio::time::sleep;
 
 use super::converge::POLL;
+use super::invocation::Mode;
 use super::plan::{AllTargets, Assessment, Observed, Plan, Presence, Question, State};
 use super::plan::{diagnose, judge_handshake, plan, with_found_targets};
 use super::requests;
 use super::session::{RunState, Session};
-use crate::cluster::{ApiError, Route};
+use crate::cluster::ApiError;
 use crate::error::Result;
 use crate::report::WarningCode;
 
@@ -111,9 +112,13 @@ impl Session<'_> {
                 Some(id) => api.read_service(id).await?,
                 None => None,
             };
-            let handshakes = api.probe(to, service.as_ref(), Route::Direct).await?;
+            let handshakes = api.probe(to, service.as_ref(), self.route).await?;
             let judge = |handshake| judge_handshake(&callers, plan.leaf.as_ref(), handshake, api.now());
-            let seen: Vec<_> = handshakes.iter().map(judge).collect();
+            let mut seen: Vec<_> = handshakes.iter().map(judge).collect();
+            // A gate opens only on a server that was seen to work.
+            if self.invocation.mode == Mode::Watch && seen.iter().all(|it| it.expires.is_none()) {
+                seen.iter_mut().for_each(|it| it.state = State::Waiting);
+            }
             if seen.iter().all(|it| it.state == State::Healthy) {
                 observed.serve_the_leaf.insert(to.clone());
             }

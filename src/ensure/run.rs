@@ -8,7 +8,7 @@ use super::converge::POLL;
 use super::invocation::{Invocation, Mode};
 use super::report::Report;
 use super::session::{RunState, Session};
-use crate::cluster::Deadline;
+use crate::cluster::{Deadline, Route, is_in_pod};
 use crate::error::{Error, ErrorKind, Result};
 use crate::pki::Span;
 use crate::report::WarningCode;
@@ -22,11 +22,12 @@ const GRACE: Duration = Duration::from_secs(5);
 /// `stop` ends the run early.
 pub async fn run(invocation: &Invocation, config: kube::Config, stop: impl Future<Output = Error>) -> Report {
     let deadline = Deadline::after(invocation.timeout);
+    let route = if is_in_pod(&config) { Route::Direct } else { Route::Either };
     let api = match deadline.connect(config).await {
         Ok(api) => api,
         Err(error) => return Report::failed(error),
     };
-    let mut session = Session::new(&api, invocation, deadline.at);
+    let mut session = Session::new(&api, invocation, deadline.at, route);
     session.report.dry_run = matches!(
         invocation.mode,
         Mode::Simulate | Mode::Watch | Mode::Adopt { dry_run: true } | Mode::Cleanup { dry_run: true, .. }

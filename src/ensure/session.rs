@@ -6,7 +6,7 @@ use super::invocation::Invocation;
 use super::other_writer::Rounds;
 use super::plan::{AllTargets, Baseline, Step};
 use super::report::{Change, Report};
-use crate::cluster::Api;
+use crate::cluster::{Api, Route};
 use crate::error::Error;
 use crate::spec::Spec;
 use crate::text::plain;
@@ -29,6 +29,7 @@ pub struct Session<'a> {
     pub spec: Spec,
     pub all_targets: Option<AllTargets>,
     pub deadline: Instant,
+    pub route: Route,
     pub report: Report,
     pub state: RunState,
     pub baseline: Option<Baseline>,
@@ -38,7 +39,7 @@ pub struct Session<'a> {
 }
 
 impl<'a> Session<'a> {
-    pub fn new(api: &'a Api, invocation: &'a Invocation, deadline: Instant) -> Self {
+    pub fn new(api: &'a Api, invocation: &'a Invocation, deadline: Instant, route: Route) -> Self {
         let (report, rounds) = Default::default();
         Self {
             api,
@@ -46,6 +47,7 @@ impl<'a> Session<'a> {
             spec: invocation.spec.clone(),
             all_targets: None,
             deadline,
+            route,
             report,
             state: RunState::Working,
             baseline: None,

@@ -1,6 +1,6 @@
 //! The kinds of object that hookcert touches.
 
-use k8s_openapi::api::{admissionregistration, apps, core, discovery};
+use k8s_openapi::api::{admissionregistration, apps, batch, core, discovery};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions;
 use k8s_openapi::kube_aggregator::pkg::apis::apiregistration;
 use strum::{EnumString, IntoStaticStr, VariantNames};
@@ -19,6 +19,7 @@ impl Resource {
     pub const SERVICE: Self = Self::of::<core::v1::Service>();
     pub const EVENT: Self = Self::of::<core::v1::Event>();
     pub const ENDPOINT_SLICE: Self = Self::of::<discovery::v1::EndpointSlice>();
+    pub const CRON_JOB: Self = Self::of::<batch::v1::CronJob>();
     pub const POD: Self = Self::of::<core::v1::Pod>();
     pub const CERTIFICATE: Self = Self {
         kind: "Certificate",

@@ -25,6 +25,6 @@ pub use kinds::{Kind, Resource};
 pub use metadata::{Bytes, FieldManager, LAST_APPLIED, Labels, MANAGED_BY, Metadata, Owner};
 pub use rbac::{Binding, Role};
 pub use secret::{Issuer, Secret};
-pub use service::{Endpoint, EndpointSlice, Handshake, Service, ServicePort};
+pub use service::{Endpoint, EndpointSlice, Handshake, NoHandshake, Service, ServicePort};
 pub use target::{Admission, Bundle, Entry, INJECT_FROM_CERTIFICATE, INJECTOR_ANNOTATIONS, Target, TargetReader};
 pub use workload::{Container, KeyToPath, VolumeSource, Workload};

@@ -21,7 +21,11 @@ pub struct ServiceSpec {
     /// Empty selects no pod.
     pub selector: Labels,
     pub ports: Vec<ServicePort>,
-    pub external_name: Option<String>,
+    pub publish_not_ready_addresses: bool,
+    r#type: String,
+    #[serde(rename = "clusterIP")]
+    cluster_ip: String,
+    external_name: String,
 }
 
 /// One of its ports.
@@ -45,6 +49,15 @@ impl Service {
         self.spec.ports.iter().find(|port| port.port == number)
     }
 
+    /// A Service of another type may have the field too, and it then means nothing.
+    pub fn external_name(&self) -> Option<&str> {
+        (self.spec.r#type == "ExternalName").then_some(&self.spec.external_name)
+    }
+
+    pub fn is_headless(&self) -> bool {
+        self.spec.cluster_ip == "None"
+    }
+
     pub fn selects(&self, labels: &Labels) -> bool {
         let selector = &self.spec.selector;
         !selector.is_empty() && selector.iter().all(|(key, value)| labels.get(key) == Some(value))
@@ -65,8 +78,21 @@ pub struct Endpoint {
 /// One try at a TLS handshake with a pod or an address.
 pub struct Handshake {
     pub object: ObjectId,
-    /// The DER of each certificate, or why none could be had.
-    pub presented: Result<Vec<Vec<u8>>, String>,
+    /// The pod's, and not the Service's.
+    pub port: u16,
+    /// The DER of each certificate.
+    pub presented: Result<Vec<Vec<u8>>, NoHandshake>,
+}
+
+/// Why a server presented no certificate.
+pub enum NoHandshake {
+    /// There was no way to it from here, which says nothing of the API server's way.
+    Unreached(String),
+    Refused,
+    /// It answered in another protocol, such as plain HTTP.
+    NotTls,
+    /// It took the connection, and then hung up, fell silent or sent an alert.
+    Failed(String),
 }
 
 impl EndpointSlice {

@@ -51,6 +51,8 @@ pub struct Entry {
     pub skips_verify: bool,
     /// Since when an APIService has been available, if it is.
     pub available_since: Option<Time>,
+    /// Why the API server has marked an APIService as not available.
+    pub unavailable: Option<String>,
     /// Empty unless it is an admission webhook.
     pub admission: Admission,
 }
@@ -159,9 +161,11 @@ pub struct TargetReader(HashMap<Bytes, Bundle>);
 
 impl TargetReader {
     pub fn read(&mut self, kind: Kind, RawTarget { mut metadata, webhooks, spec, status }: RawTarget) -> Target {
-        let available =
-            status.conditions.iter().flatten().find(|it| it["type"] == "Available" && it["status"] == "True");
-        let available_since = available.and_then(|it| Time::parse(it["lastTransitionTime"].as_str()?));
+        let condition = |state: &str| {
+            status.conditions.iter().flatten().find(|it| it["type"] == "Available" && it["status"] == state)
+        };
+        let available_since = condition("True").and_then(|it| Time::parse(it["lastTransitionTime"].as_str()?));
+        let unavailable = condition("False").map(|it| it["message"].as_str().unwrap_or_default().to_owned());
         let is_api_service = kind == Kind::ApiService;
         // kubectl keeps a whole CRD in an annotation, and all that matters is whether it has this field.
         for value in metadata.annotations.values_mut().filter(|value| value.len() > 1024) {
@@ -189,6 +193,7 @@ impl TargetReader {
                 is_api_service,
                 skips_verify: spec.skips_verify,
                 available_since,
+                unavailable: unavailable.clone(),
                 admission,
             })
         };

@@ -5,6 +5,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::metadata::Metadata;
+use crate::pki::Time;
 
 /// A Pod, a Job, a CronJob, or any object with a `spec.template`, such as a Deployment.
 #[derive(Clone, Default, Deserialize)]
@@ -17,6 +18,18 @@ pub struct Workload {
     pub pod_metadata: Metadata,
     pub pod: Pod,
     pub has_ready_pods: bool,
+    /// A Pod's containers have all stopped for good, as after an eviction.
+    pub has_ended: bool,
+    pub runs: CronRuns,
+}
+
+/// What a CronJob says of its Jobs.
+#[derive(Clone, Default)]
+pub struct CronRuns {
+    pub is_suspended: bool,
+    pub is_active: bool,
+    pub last_scheduled: Option<Time>,
+    pub last_success: Option<Time>,
 }
 
 impl TryFrom<Value> for Workload {
@@ -42,8 +55,27 @@ impl Workload {
             metadata: Metadata::deserialize(&object["metadata"])?,
             pod_metadata: Option::deserialize(&template["metadata"])?.unwrap_or_default(),
             pod: Pod::deserialize(&template["spec"])?,
+            has_ended: matches!(status["phase"].as_str(), Some("Failed" | "Succeeded")),
+            runs: CronRuns {
+                is_suspended: object["spec"]["suspend"] == true,
+                is_active: !status["active"][0].is_null(),
+                last_scheduled: status["lastScheduleTime"].as_str().and_then(Time::parse),
+                last_success: status["lastSuccessfulTime"].as_str().and_then(Time::parse),
+            },
             has_ready_pods: ["readyReplicas", "numberReady"].iter().any(|field| status[field].as_u64() > Some(0))
                 || status["conditions"].as_array().is_some_and(|conditions| conditions.iter().any(is_ready)),
+        })
+    }
+
+    /// For a Pod, the workload that `kubectl rollout` would restart, as `KIND/NAME`.
+    pub fn controller(&self) -> Option<String> {
+        self.metadata.owners.iter().find_map(|owner| match &*owner.kind {
+            "StatefulSet" | "DaemonSet" => Some(format!("{}/{}", owner.kind.to_lowercase(), owner.name)),
+            "ReplicaSet" => {
+                let suffix = format!("-{}", self.metadata.labels.get("pod-template-hash")?);
+                Some(format!("deployment/{}", owner.name.strip_suffix(&suffix)?))
+            }
+            _ => None,
         })
     }
 

@@ -29,7 +29,7 @@ pub struct Fields {
     pub not_after: Time,
     pub public_key: PublicKey,
     pub extensions: Extensions,
-    issuer: String,
+    pub issuer: String,
     pub(super) raw_subject: Vec<u8>,
     pub(super) raw_issuer: Vec<u8>,
     pub(super) signature: Signature,

@@ -109,8 +109,11 @@ pub enum Reason {
     StaleLeaf,
     /// A probe got no handshake, or a request of `scan` failed.
     Unreachable,
+    /// Nothing listens on the port that the Service leads to, or that port does not speak TLS.
+    NotServing,
+    /// From `scan`: the API server has marked the APIService as not available.
+    Unavailable,
     /// From `scan`: the Service does not exist.
-    #[strum(message = "its Service does not exist. If it was uninstalled, delete what still calls it")]
     NoService,
     /// From `scan`: the Service lacks the port, or has no ready endpoint.
     NoEndpoints,

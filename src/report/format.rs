@@ -38,6 +38,7 @@ pub fn certificate(cert: &Cert, expires: Option<Time>, now: Time) -> Value {
     let expires = expires.unwrap_or(cert.not_after);
     json!({
         "subject": cert.subject,
+        "issuer": cert.issuer,
         "sha256": cert.fingerprint(),
         "names": cert.extensions.names.iter().map(ToString::to_string).collect::<Value>(),
         "expires": expires.to_string(),

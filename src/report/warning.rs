@@ -63,6 +63,10 @@ pub enum WarningCode {
     StaleKey,
     /// From `scan`: a bundle is wiped, on a cluster that could run the guard.
     Unguarded,
+    /// From `scan`: hookcert's CronJob for the Secret is suspended, failing or gone.
+    NoRenewal,
+    /// From `scan`: the Service is headless.
+    Headless,
     /// From `scan`: a name matches no server.
     NoMatch,
     /// From `scan`: a permission is missing.

@@ -1,15 +1,17 @@
-//! The report of `scan`. Its JSON fields are a public interface: add, but never rename or remove.
+//! The report of `scan`. Its JSON fields and its metrics are a public interface: add, but never rename or remove.
 
 use serde_json::{Value, json};
+use strum::{Display, EnumIter, EnumString, IntoEnumIterator, VariantNames};
 
+use crate::discover::Server;
 use crate::error::Error;
 use crate::objects::{Namespaced, TargetId};
 use crate::pki::{Cert, Time};
-use crate::report::{Format, Reason, Warning, Warnings, certificate, columns, json_text};
-use crate::text::{command_line, plain};
+use crate::report::{Reason, Warning, Warnings, certificate, json_text};
+use crate::text::plain;
 
 /// A server's status, from worst to best.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, EnumIter, EnumString, VariantNames)]
 #[strum(serialize_all = "lowercase")]
 pub enum Status {
     Broken,
@@ -19,6 +21,15 @@ pub enum Status {
     Ok,
 }
 
+/// The value of `scan --output`.
+#[derive(Clone, Copy, EnumString, VariantNames)]
+#[strum(serialize_all = "lowercase")]
+pub enum ScanFormat {
+    Text,
+    Json,
+    Prometheus,
+}
+
 /// All that is said of one server.
 pub struct Verdict {
     pub host: String,
@@ -26,14 +37,42 @@ pub struct Verdict {
     pub reason: Option<Reason>,
     pub message: Option<String>,
     pub secret: Option<Namespaced>,
-    /// The stored leaf, or failing that a served one.
+    /// The served leaf that expires first, or failing that the stored one.
     pub certificate: Option<Cert>,
-    /// The first expiry that would break it.
+    /// The first expiry in its chain.
     pub expires: Option<Time>,
+    /// What its bundles hold.
+    pub trusted: Vec<Cert>,
+    /// Every endpoint was reached.
+    pub is_probed: bool,
     pub targets: Vec<TargetId>,
     pub managed_by: Option<String>,
-    /// A hookcert command, from its subcommand on.
+    /// The arguments of a hookcert command that repairs it, or else of a kubectl command.
     pub fix: Option<Vec<String>>,
+    pub kubectl: Option<Vec<String>>,
+}
+
+impl Verdict {
+    pub fn ok(server: &Server) -> Self {
+        let (reason, message, secret, certificate, expires, trusted, is_probed, managed_by, fix, kubectl) =
+            Default::default();
+        let (host, status, targets) = (server.host.to_string(), Status::Ok, server.target_ids());
+        Self {
+            host,
+            status,
+            reason,
+            message,
+            secret,
+            certificate,
+            expires,
+            trusted,
+            is_probed,
+            targets,
+            managed_by,
+            fix,
+            kubectl,
+        }
+    }
 }
 
 /// Every verdict, the worst first once it is finished.
@@ -43,9 +82,10 @@ pub struct ScanReport {
     pub error: Option<Error>,
     /// A kind of target could not be listed.
     pub is_partial: bool,
-    /// The flags that chose the cluster, which a printed command repeats.
-    pub access: Vec<String>,
-    now: Time,
+    /// The API server's address.
+    pub cluster: Option<String>,
+    /// The API server's.
+    pub now: Time,
     /// Held back, so that no line of the log breaks into the progress.
     pending: Vec<Warning>,
     warnings: Warnings,
@@ -61,69 +101,94 @@ impl ScanReport {
     }
 
     pub fn finish(mut self, error: Option<Error>, now: Time) -> Self {
-        self.servers.sort_by(|a, b| {
-            (a.status, a.expires.is_none(), a.expires, &a.host).cmp(&(
-                b.status,
-                b.expires.is_none(),
-                b.expires,
-                &b.host,
-            ))
-        });
+        self.servers.sort_by_cached_key(|it| (it.status, it.expires.is_none(), it.expires, it.host.clone()));
         self.pending.drain(..).for_each(|warning| self.warnings.add(&warning));
         Self { error, now, ..self }
     }
 
-    pub fn worst(&self) -> Status {
-        let best = if self.is_partial { Status::Unknown } else { Status::Ok };
-        self.servers.first().map_or(best, |server| server.status.min(best))
+    /// Has each command repeat the flags that chose the cluster.
+    pub fn add_to_commands(&mut self, flags: &[String]) {
+        let commands = self.servers.iter_mut().flat_map(|server| server.fix.iter_mut().chain(&mut server.kubectl));
+        commands.for_each(|command| command.extend_from_slice(flags));
     }
 
-    pub fn render(&self, format: Format) -> String {
+    /// Those of the servers. A kind that could not be listed counts as unknown.
+    pub fn statuses(&self) -> impl Iterator<Item = Status> {
+        self.servers.iter().map(|server| server.status).chain(self.is_partial.then_some(Status::Unknown))
+    }
+
+    /// `width` is that of the terminal, if the text goes to one.
+    pub fn render(&self, format: ScanFormat, width: Option<usize>) -> String {
         match format {
-            Format::Text => self.table(),
-            Format::Json => json_text(&json!({
-                "status": if self.error.is_some() { "failed".into() } else { self.worst().to_string() },
-                "warnings": self.warnings.texts,
-                "warningCodes": self.warnings.codes,
-                "error": self.error.as_ref().map(plain),
-                "servers": self.servers.iter().map(|server| self.json(server)).collect::<Value>(),
-            })),
+            ScanFormat::Text => super::table::render(self, width),
+            ScanFormat::Json => self.json(),
+            ScanFormat::Prometheus => self.metrics(),
         }
     }
 
-    fn json(&self, server: &Verdict) -> Value {
-        json!({
-            "host": server.host,
-            "status": server.status.to_string(),
-            "reason": server.reason.map(Reason::code),
-            "message": server.message,
-            "secret": server.secret.as_ref().map(|it| json!({"namespace": it.namespace, "name": it.name})),
-            "certificate": server.certificate.as_ref().map(|cert| certificate(cert, server.expires, self.now)),
-            "targets": server.targets.iter().map(|it| json!({"kind": it.kind.resource().kind, "name": it.name})).collect::<Value>(),
-            "managedBy": server.managed_by,
-            "fix": server.fix,
-        })
+    fn json(&self) -> String {
+        let server = |server: &Verdict| {
+            json!({
+                "host": server.host,
+                "status": server.status.to_string(),
+                "reason": server.reason.map(Reason::code),
+                "message": server.message,
+                "probed": server.is_probed,
+                "secret": server.secret.as_ref().map(|it| json!({"namespace": it.namespace, "name": it.name})),
+                "certificate": server.certificate.as_ref().map(|cert| certificate(cert, server.expires, self.now)),
+                "trusts": server.trusted.iter().map(Cert::fingerprint).collect::<Value>(),
+                "targets": server.targets.iter().map(|it| json!({"kind": it.kind.resource().kind, "name": it.name})).collect::<Value>(),
+                "managedBy": server.managed_by,
+                "fix": server.fix,
+                "kubectl": server.kubectl,
+            })
+        };
+        let worst = self.statuses().min().unwrap_or(Status::Ok);
+        json_text(&json!({
+            "status": if self.error.is_some() { "failed".into() } else { worst.to_string() },
+            "cluster": self.cluster,
+            "time": self.cluster.as_ref().map(|_| self.now.to_string()),
+            "warnings": self.warnings.texts,
+            "warningCodes": self.warnings.codes,
+            "error": self.error.as_ref().map(plain),
+            "servers": self.servers.iter().map(server).collect::<Value>(),
+        }))
     }
 
-    fn table(&self) -> String {
-        if self.servers.is_empty() {
-            let is_unknown = self.error.is_some() || self.is_partial;
-            return if is_unknown { "" } else { "No webhook, conversion or APIService calls a server.\n" }.into();
-        }
-        let row = |server: &Verdict| {
-            let left = server
-                .expires
-                .map(|expires| if expires > self.now { (expires - self.now).roughly() } else { "expired".into() });
-            let [left, manager] = [left, server.managed_by.clone()].map(|cell| cell.unwrap_or("-".into()));
-            [server.host.clone(), server.status.to_string(), left, manager, server.message.clone().unwrap_or_default()]
+    /// In Prometheus' text format.
+    fn metrics(&self) -> String {
+        let gauge = |name: &str, help: &str, samples: Vec<(String, i64)>| {
+            let samples: String =
+                samples.iter().map(|(labels, value)| format!("hookcert_{name}{labels} {value}\n")).collect();
+            format!("# HELP hookcert_{name} {help}\n# TYPE hookcert_{name} gauge\n{samples}")
         };
-        let head = ["SERVER", "STATUS", "EXPIRES", "MANAGED BY", "WHY"].map(String::from);
-        let advice = |server: &Verdict| {
-            let command =
-                command_line(["hookcert".into()].into_iter().chain(server.fix.clone()?).chain(self.access.clone()));
-            Some(format!("\nTo repair {}:\n  {command}\n", plain(&server.host)))
+        // With nothing unprintable left, JSON escapes just what a label's value must.
+        let server = |it: &Verdict| format!("server={}", json!(plain(&it.host)));
+        let status = |it: &Verdict, status: Status| {
+            (format!("{{{},status=\"{status}\"}}", server(it)), (it.status == status).into())
         };
-        columns([head].into_iter().chain(self.servers.iter().map(row)))
-            + &self.servers.iter().filter_map(advice).collect::<String>()
+        let statuses = self.servers.iter().flat_map(|it| Status::iter().map(move |each| status(it, each))).collect();
+        let expiries =
+            self.servers.iter().filter_map(|it| Some((format!("{{{}}}", server(it)), it.expires?.0))).collect();
+        let is_whole = self.error.is_none() && !self.is_partial;
+        [
+            gauge("server_status", "1 for the status that the server has, and 0 for the others.", statuses),
+            gauge(
+                "certificate_expiration_timestamp_seconds",
+                "The first expiry in the chain of the server's certificate.",
+                expiries,
+            ),
+            gauge(
+                "scan_timestamp_seconds",
+                "When the scan ended.",
+                self.cluster.iter().map(|_| (String::new(), self.now.0)).collect(),
+            ),
+            gauge(
+                "scan_success",
+                "1 if the scan ran to its end and saw every kind of target.",
+                vec![(String::new(), is_whole.into())],
+            ),
+        ]
+        .concat()
     }
 }

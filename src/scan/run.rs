@@ -6,13 +6,13 @@ use std::time::Duration;
 
 use futures::{StreamExt, stream};
 
-use super::gather::{Evidence, gather};
+use super::gather::{Evidence, Probe, gather};
 use super::report::{ScanReport, Verdict};
-use super::verdict::judge;
+use super::verdict::{Context, judge};
 use crate::cluster::{Api, ApiError, Deadline, PARALLEL, Route, is_in_pod};
 use crate::discover::{Server, servers};
 use crate::error::{Error, Result};
-use crate::objects::{Kind, Target, TargetReader};
+use crate::objects::{Kind, Namespaced, Target, TargetReader};
 use crate::pki::Span;
 use crate::report::{Reason, WarningCode};
 use crate::text::list;
@@ -27,7 +27,7 @@ pub struct ScanOptions {
     pub names: Vec<String>,
     pub namespace: Option<String>,
     pub within: Span,
-    pub probe: bool,
+    pub probe: Probe,
     pub timeout: Span,
 }
 
@@ -37,15 +37,16 @@ type Progress = Cell<(usize, usize)>;
 /// `stop` ends the scan early.
 pub async fn run(scan: &ScanOptions, config: kube::Config, stop: impl Future<Output = Error>) -> ScanReport {
     let route = if is_in_pod(&config) { Route::Direct } else { Route::PortForward };
-    let (probe, deadline) = (scan.probe.then_some(route), Deadline::after(scan.timeout));
+    let (deadline, cluster) = (Deadline::after(scan.timeout), config.cluster_url.to_string());
     let api = match deadline.connect(config).await {
         Ok(api) => api.giving_up_after(TRIES),
         Err(error) => return ScanReport::failed(error),
     };
     let (mut report, progress) = (ScanReport::default(), Progress::default());
+    report.cluster = Some(cluster.trim_end_matches('/').into());
     let work = async {
         tokio::select! {
-            result = sweep(&api, scan, probe, &mut report, &progress) => result,
+            result = sweep(&api, scan, route, &mut report, &progress) => result,
             () = show(&progress), if std::io::stderr().is_terminal() => Ok(()),
         }
     };
@@ -72,7 +73,7 @@ async fn show(progress: &Progress) {
 async fn sweep(
     api: &Api,
     scan: &ScanOptions,
-    probe: Option<Route>,
+    route: Route,
     report: &mut ScanReport,
     progress: &Progress,
 ) -> Result<()> {
@@ -96,15 +97,32 @@ async fn sweep(
         report.warn(WarningCode::NoMatch.with(error));
     }
 
+    if let Some(namespace) = &scan.namespace
+        && chosen.is_empty()
+        && failure.is_none()
+    {
+        return Err(Error::new(format!("no target that could be listed calls a Service in the namespace {namespace}"))
+            .hint("Check its name, or leave --namespace out"));
+    }
+    // An older role may not list them, and no verdict depends on them.
+    let cron_jobs = api.own_cron_jobs(scan.namespace.as_deref()).await.ok();
     progress.set((0, chosen.len()));
-    let visit = async |server| {
+    let visit = async |server: &Server| {
+        // The API server calls itself with its own credentials, whatever the bundle.
+        if server.service == Some(Namespaced::new("default", "kubernetes")) && server.ports() == [443].into() {
+            return (Verdict::ok(server), Vec::new());
+        }
         let mut evidence = Evidence::default();
-        let gathering = gather(api, server, probe, &mut evidence);
+        let gathering = gather(api, server, scan.probe, route, &mut evidence);
         if tokio::time::timeout(scan.timeout.duration() / 2, gathering).await.is_err() {
             let error = Error::new("the API server gave no answer in time").hint("Raise --timeout");
             evidence.trouble = Some(ApiError::Failed(error));
         }
-        judge(server, &evidence, &all, scan.within, api.now())
+        judge(
+            server,
+            &evidence,
+            &Context { servers: &all, cron_jobs: cron_jobs.as_deref(), within: scan.within, now: api.now() },
+        )
     };
     let mut verdicts = stream::iter(chosen.iter().copied()).map(visit).buffer_unordered(PARALLEL);
     while let Some((verdict, warnings)) = verdicts.next().await {

@@ -1,266 +1,256 @@
-//! From the evidence to a verdict. The certificate is judged by `diagnose`, as `check` judges it.
+//! From the evidence to a verdict. `ok` needs evidence that calls work: what each pod serves or, where
+//! it cannot be reached, what its Secret holds. That is judged by `diagnose`, as `check` judges it.
 
-use std::collections::BTreeSet;
-
-use super::fix::{self, Need};
+use super::advice;
+use super::fix::{self, Need, Remedy};
 use super::gather::Evidence;
 use super::report::{Status, Verdict};
+use super::served::{Served, served};
 use crate::cluster::ApiError;
-use crate::discover::Server;
-use crate::ensure::plan::{Diagnosis, State, diagnose, judge_handshake, stale_key_text, stale_keys};
+use crate::discover::{Server, own_settings};
+use crate::ensure::plan::{Diagnosis, diagnose};
 use crate::error::Error;
-use crate::objects::{Entry, Kind, Target};
-use crate::pki::{Cert, Flaw, Span, Time};
-use crate::report::{Finding, Reason, Warning, WarningCode};
-use crate::text::{list, shorten};
+use crate::objects::{Entry, Issuer, Namespaced, Target, Workload};
+use crate::pki::{Flaw, Span, Time, distinct};
+use crate::report::{Finding, Reason, Warning};
+use crate::text::{date, list};
+
+/// What all verdicts of one scan share.
+pub struct Context<'a> {
+    /// Some may share one Secret.
+    pub servers: &'a [Server<'a>],
+    /// hookcert's. `None` where they may not be listed.
+    pub cron_jobs: Option<&'a [Workload]>,
+    pub within: Span,
+    pub now: Time,
+}
+
+impl Context<'_> {
+    pub fn cron_job_of(&self, secret: &Namespaced) -> Option<&Workload> {
+        let is_its = |it: &&Workload| it.metadata.namespace == secret.namespace && own_settings(it, secret).is_some();
+        self.cron_jobs?.iter().find(is_its)
+    }
+}
 
 /// One thing that is the matter, or worth saying.
-struct Cause {
-    status: Status,
-    reason: Reason,
-    message: String,
+pub struct Cause {
+    pub status: Status,
+    pub reason: Reason,
+    pub message: String,
     /// What a hookcert command could do about it.
     need: Option<Need>,
+    /// The arguments of a kubectl command that cures it.
+    pub kubectl: Option<Vec<String>>,
 }
 
-fn cause(status: Status, reason: Reason, message: String) -> Cause {
-    Cause { status, reason, message, need: None }
+impl Cause {
+    pub fn new(status: Status, reason: Reason, message: String) -> Self {
+        Self { status, reason, message, need: None, kubectl: None }
+    }
+
+    fn needing(self, need: Need) -> Self {
+        Self { need: Some(need), ..self }
+    }
 }
 
-fn broken(finding: &Finding, message: String, need: Need) -> Cause {
-    Cause { need: Some(need), ..cause(Status::Broken, finding.reason, message) }
+fn broken(reason: Reason, message: String) -> Cause {
+    Cause::new(Status::Broken, reason, message)
 }
 
-/// What the pods were seen to serve.
-#[derive(Default)]
-struct Served {
-    leaf: Option<Cert>,
-    expires: Option<Time>,
-    causes: Vec<Cause>,
-}
-
-/// `all` are the cluster's servers, some of which may share this one's Secret.
-pub fn judge(server: &Server, evidence: &Evidence, all: &[Server], within: Span, now: Time) -> (Verdict, Vec<Warning>) {
+pub fn judge(server: &Server, evidence: &Evidence, context: &Context) -> (Verdict, Vec<Warning>) {
+    let &Context { within, now, .. } = context;
     let callers: Vec<_> = server.callers.iter().copied().filter(|(_, entry)| !entry.skips_verify).collect();
-    let served = served(server, evidence, now);
-    let serves_correctly = served.expires.is_some() && served.causes.is_empty();
-    let secret = evidence.secret.as_ref().filter(|secret| !(secret.is_guess && serves_correctly));
-    let diagnosis = secret.map(|it| diagnose(&it.spec, &it.observed, now));
+    let mut secrets: Vec<_> = evidence.secrets.iter().map(|it| (it, diagnose(&it.spec, &it.observed, now))).collect();
+    let mut served = served(server, evidence, &secrets, within, now);
+    secrets.retain(|(mounted, _)| !(mounted.is_guess && served.good_ports.contains(&mounted.port)));
+    let first = secrets.first().map(|(_, diagnosis)| diagnosis);
+    let of_port = |port| secrets.iter().find(|(mounted, _)| mounted.port == port).map(|(_, diagnosis)| diagnosis);
 
-    // Of equally bad causes the first counts. So one in TLS comes before the lack of endpoints, which it often causes.
+    // Each with the Secret that it is about. Of equally bad causes the first counts, so one in TLS comes
+    // before the lack of endpoints, which it often causes.
     let mut causes = Vec::new();
-    if evidence.has_no_service {
-        causes.push(cause(Status::Broken, Reason::NoService, Finding::from(Reason::NoService).message));
+    if let Some(namesakes) = &evidence.missing_service {
+        causes.push((broken(Reason::NoService, advice::for_missing_service(server, namesakes)), None));
     }
-    causes.extend(callers.iter().find_map(|(target, entry)| bad_bundle(target, entry, now)));
-    causes.extend(diagnosis.as_ref().and_then(|diagnosis| bad_secret(diagnosis, server, &callers)));
-    causes.extend(diagnosis.as_ref().and_then(|diagnosis| unfinished_revocation(diagnosis, &callers)));
-    let is_seen = served.expires.is_some();
-    causes.extend(served.causes);
-    causes.extend(evidence.no_endpoints.clone().map(|message| cause(Status::Broken, Reason::NoEndpoints, message)));
-
-    let end = first_expiry(diagnosis.as_ref(), &callers, served.expires);
-    causes.extend(end.clone().filter(|(expires, ..)| *expires <= now + within).map(|(expires, what, need)| Cause {
-        need,
-        ..cause(Status::Expiring, Reason::Due, format!("{what} expires on {}", shorten(&expires.to_string(), 10)))
-    }));
-    let is_judged = diagnosis.is_some() || is_seen || callers.is_empty();
-    causes.extend(unjudged(server, evidence, is_judged));
-    let chains = diagnosis.iter().flat_map(|it| callers.iter().filter_map(|(_, entry)| it.chain_for(entry)?.ok()));
-    let unchecked = chains.filter_map(|chain| chain.unchecked).next();
-    causes.extend(
-        unchecked.map(|what| cause(Status::Unknown, Reason::Unchecked, format!("hookcert cannot check {what}"))),
-    );
-    if callers.len() < server.callers.len() {
-        causes.push(cause(Status::Ok, Reason::SkipsVerify, "works, but its certificate is not verified".into()));
+    for (target, entry) in &callers {
+        causes.extend(bad_bundle(target, entry, now).map(|cause| (cause, of_port(entry.to.port))));
     }
-
-    let worst = causes.into_iter().min_by_key(|cause| cause.status);
-    let (status, need) = worst.as_ref().map_or((Status::Ok, None), |cause| (cause.status, cause.need));
-    let remedy = need.map(|need| fix::remedy(server, diagnosis.as_ref(), all, need, within));
-    let notes = [
-        worst
-            .as_ref()
-            .is_some_and(|it| it.status == Status::Broken && it.reason != Reason::Revoked)
-            .then(|| consequence(server)),
-        remedy.clone().and_then(|remedy| remedy.err().or_else(|| fix::caveat(diagnosis.as_ref()?))),
-    ];
-    let stored = diagnosis.as_ref().and_then(|diagnosis| diagnosis.serving.stored.clone());
-    let verdict = Verdict {
-        host: server.host.to_string(),
-        status,
-        reason: worst.as_ref().map(|cause| cause.reason),
-        message: worst
-            .map(|cause| notes.into_iter().flatten().fold(cause.message, |all, note| format!("{all}; {note}"))),
-        secret: diagnosis.as_ref().map(|diagnosis| diagnosis.spec.secret.clone()),
-        expires: end
-            .map(|(expires, ..)| expires)
-            .into_iter()
-            .chain(stored.iter().chain(&served.leaf).map(|it| it.not_after))
-            .min(),
-        certificate: stored.or(served.leaf),
-        targets: server.target_ids(),
-        managed_by: fix::manager(server, diagnosis.as_ref()),
-        fix: remedy.and_then(Result::ok),
+    for (mounted, diagnosis) in &secrets {
+        let fault = bad_secret(diagnosis, server).map(|cause| match served.good_ports.contains(&mounted.port) {
+            true => Cause {
+                status: Status::Expiring,
+                message: format!("{}, so calls fail once its pods load that", cause.message),
+                ..cause
+            },
+            false => cause,
+        });
+        let all = [fault, unfinished_revocation(diagnosis), expiring_secret(diagnosis, context), unchecked(diagnosis)];
+        causes.extend(all.into_iter().flatten().map(|cause| (cause, Some(diagnosis))));
+    }
+    let mut others = std::mem::take(&mut served.causes);
+    others.extend(evidence.no_endpoints.clone().map(|message| broken(Reason::NoEndpoints, message)));
+    others.extend(server.callers.iter().find_map(|(target, entry)| unavailable(target, entry)));
+    let is_known = |port| {
+        served.good_ports.contains(&port)
+            || of_port(port).is_some() && evidence.unexplained.iter().all(|it| it.0 != port)
     };
-    (verdict, warnings(server, evidence, diagnosis.as_ref()))
+    let unknown: Vec<_> = callers.iter().filter(|(_, entry)| !is_known(entry.to.port)).collect();
+    others.extend(unknown.iter().find_map(|(target, entry)| expiring_bundle(target, entry, now + within)));
+    others.extend(unjudged(server, evidence, &served, unknown.is_empty()));
+    if callers.len() < server.callers.len() {
+        others.push(Cause::new(Status::Ok, Reason::SkipsVerify, "works, but its certificate is not verified".into()));
+    }
+    causes.extend(others.into_iter().map(|cause| (cause, first)));
+
+    let worst = causes.into_iter().min_by_key(|(cause, _)| cause.status);
+    let diagnosis = worst.as_ref().and_then(|(_, diagnosis)| *diagnosis).or(first);
+    let mut verdict = facts(server, evidence, &served, diagnosis);
+    let mut parts = Vec::new();
+    if let Some((cause, _)) = worst {
+        (verdict.status, verdict.reason, verdict.kubectl) = (cause.status, Some(cause.reason), cause.kubectl);
+        parts.push(cause.message);
+        if cause.status == Status::Broken && cause.reason != Reason::Revoked {
+            parts.push(advice::consequence(server));
+        }
+        match cause.need.map(|need| fix::remedy(server, diagnosis, need, context)) {
+            Some(Remedy::Hookcert(arguments)) => verdict.fix = Some(arguments),
+            Some(Remedy::Kubectl(arguments)) => verdict.kubectl = Some(arguments),
+            Some(Remedy::None(why)) => parts.push(why),
+            None => {}
+        }
+    }
+    if !verdict.is_probed && !callers.is_empty() && verdict.status != Status::Unknown {
+        parts.push("only what is stored was judged".into());
+    }
+    verdict.message = (!parts.is_empty()).then(|| parts.join("; "));
+    let diagnoses: Vec<_> = secrets.iter().map(|(_, diagnosis)| diagnosis).collect();
+    (verdict, advice::warnings(server, evidence, &diagnoses, context))
+}
+
+/// What is reported of any server, whatever its status.
+fn facts(server: &Server, evidence: &Evidence, served: &Served, diagnosis: Option<&Diagnosis>) -> Verdict {
+    let stored = diagnosis.and_then(|it| {
+        let chains = it.selection.entries().filter_map(|entry| it.chain_for(entry)?.ok());
+        Some((it.serving.stored.clone()?, chains.map(|chain| chain.expires).min()))
+    });
+    let expiry = |(leaf, chain): &(crate::pki::Cert, Option<Time>)| chain.unwrap_or(leaf.not_after);
+    let leaf = served.leaves.iter().cloned().min_by_key(expiry).or(stored);
+    Verdict {
+        secret: diagnosis.map(|diagnosis| diagnosis.spec.secret.clone()),
+        expires: leaf.as_ref().map(expiry),
+        certificate: leaf.map(|(leaf, _)| leaf),
+        trusted: distinct(server.entries().flat_map(|entry| entry.bundle.certs.iter())),
+        managed_by: fix::manager(server, diagnosis),
+        is_probed: !evidence.handshakes.is_empty() && served.unreached.is_none(),
+        ..Verdict::ok(server)
+    }
 }
 
 /// What is plain from a bundle alone.
 fn bad_bundle(target: &Target, entry: &Entry, now: Time) -> Option<Cause> {
-    let last_expiry = entry.bundle.certs.iter().map(|cert| cert.not_after).max();
-    match (Diagnosis::unfilled(entry), last_expiry.filter(|&at| at <= now)) {
-        _ if entry.uses_system_roots() => None,
-        (Some(finding), _) => Some(broken(&finding, format!("{finding} of {}", target.id), Need::Bundles)),
-        (None, at) => at.map(|at| {
-            broken(
-                &Finding::from(Flaw::Expired { at }),
-                format!("the caBundle of {} expired at {at}", target.id),
-                Need::Bundles,
-            )
-        }),
+    if entry.uses_system_roots() {
+        return None;
     }
+    let cause = match (Diagnosis::unfilled(entry), last_expiry(entry)) {
+        (Some(finding), _) => broken(finding.reason, format!("{finding} of {}", target.id)),
+        (None, Some(at)) if at <= now => {
+            broken(Reason::Expired, format!("the caBundle of {} expired at {at}", target.id))
+        }
+        (None, _) => return None,
+    };
+    Some(cause.needing(Need::Bundles))
 }
 
-fn bad_secret(diagnosis: &Diagnosis, server: &Server, callers: &[(&Target, &Entry)]) -> Option<Cause> {
-    let lacking = Finding::from(Flaw::MissingName(server.host.clone()));
+fn last_expiry(entry: &Entry) -> Option<Time> {
+    entry.bundle.certs.iter().map(|cert| cert.not_after).max()
+}
+
+/// For an entry whose server's certificate is not known.
+fn expiring_bundle(target: &Target, entry: &Entry, limit: Time) -> Option<Cause> {
+    let expires = last_expiry(entry).filter(|&expires| expires <= limit)?;
+    let message = format!("the CA in {} expires on {}", target.id, date(expires));
+    Some(Cause::new(Status::Expiring, Reason::Due, message).needing(Need::Renewal))
+}
+
+/// The entries of the port that this Secret is served on.
+fn entries<'a>(diagnosis: &'a Diagnosis) -> impl Iterator<Item = (&'a Target, &'a Entry)> {
+    diagnosis.selection.targets.iter().flat_map(|it| it.entries.iter().map(|entry| (it.target, *entry)))
+}
+
+fn bad_secret(diagnosis: &Diagnosis, server: &Server) -> Option<Cause> {
     let finding = match &diagnosis.serving.leaf {
         Ok(leaf) if leaf.cert.covers(&server.host) => {
-            let (target, _) = callers.iter().find(|(_, entry)| !diagnosis.accepts_leaf(entry))?;
+            let (target, _) = entries(diagnosis).find(|(_, entry)| !diagnosis.accepts_leaf(entry))?;
             let finding = Finding::from(Reason::StaleBundle);
-            return Some(broken(&finding, format!("{finding} in {}", target.id), Need::Bundles));
+            return Some(broken(finding.reason, format!("{finding} in {}", target.id)).needing(Need::Bundles));
         }
-        Ok(_) => &lacking,
-        Err(finding) => finding,
+        Ok(_) => Flaw::MissingName(server.host.clone()).into(),
+        Err(finding) => finding.clone(),
     };
-    Some(broken(finding, format!("Secret {}: {finding}", diagnosis.spec.secret), Need::Leaf))
+    Some(broken(finding.reason, format!("Secret {}: {finding}", diagnosis.spec.secret)).needing(Need::Leaf))
 }
 
 /// Calls still work, and so they do for whoever has the leaked key.
-fn unfinished_revocation(diagnosis: &Diagnosis, callers: &[(&Target, &Entry)]) -> Option<Cause> {
-    let finding = Finding::from(Reason::Revoked);
+fn unfinished_revocation(diagnosis: &Diagnosis) -> Option<Cause> {
     if diagnosis.is_leaf_revoked() {
-        return Some(broken(
-            &finding,
-            format!("Secret {}: certificate from a revoked CA", diagnosis.spec.secret),
-            Need::Leaf,
-        ));
+        let message = format!("Secret {}: certificate from a revoked CA", diagnosis.spec.secret);
+        return Some(broken(Reason::Revoked, message).needing(Need::Leaf));
     }
     let (target, _) =
-        callers.iter().find(|(_, entry)| entry.bundle.certs.iter().any(|it| diagnosis.revoked.contains(it)))?;
-    Some(broken(&finding, format!("{finding} by {}", target.id), Need::Bundles))
+        entries(diagnosis).find(|(_, entry)| entry.bundle.certs.iter().any(|it| diagnosis.revoked.contains(it)))?;
+    Some(broken(Reason::Revoked, format!("a revoked CA is still trusted by {}", target.id)).needing(Need::Bundles))
 }
 
-fn served(server: &Server, evidence: &Evidence, now: Time) -> Served {
-    let mut served = Served::default();
-    for (to, handshake) in &evidence.handshakes {
-        let callers: Vec<_> = server.entries().filter(|entry| entry.to == *to && !entry.skips_verify).collect();
-        let seen = judge_handshake(&callers, None, handshake, now);
-        served.leaf = served.leaf.take().or(seen.certificate);
-        served.expires = served.expires.into_iter().chain(seen.expires).min();
-        match (seen.state, seen.finding) {
-            (_, Some(Finding { reason: Reason::Unreachable, message })) => {
-                served.causes.push(cause(Status::Unknown, Reason::Unreachable, format!("{}: {message}", seen.object)));
-                continue;
-            }
-            (State::Waiting, Some(finding)) => {
-                let advice = if evidence.secret.is_some() { ". Restart it, so that it loads the Secret" } else { "" };
-                let message =
-                    format!("{} serves a certificate that the API server refuses: {finding}{advice}", seen.object);
-                served.causes.push(cause(Status::Broken, finding.reason, message));
-            }
-            _ => {}
-        }
-        if callers.iter().any(|entry| entry.uses_system_roots()) {
-            let finding = Finding::from(Reason::SystemRoots);
-            let message = format!("its name and dates are right, and the rest is not known: {finding}");
-            served.causes.push(cause(Status::Unknown, finding.reason, message));
-        }
+fn expiring_secret(diagnosis: &Diagnosis, &Context { within, now, .. }: &Context) -> Option<Cause> {
+    let (secret, leaf) = (diagnosis.serving.secret?, diagnosis.serving.stored.as_ref()?);
+    let chains =
+        entries(diagnosis).filter_map(|(target, entry)| Some((target, diagnosis.chain_for(entry)?.ok()?.expires)));
+    let (target, expires) = chains.min_by_key(|(_, expires)| *expires)?;
+    // Both renew with a third of the lifetime left, unless they are told otherwise, and may be a little late.
+    let is_renewed = diagnosis.record.is_some() || secret.issuer() == Some(Issuer::CertManager);
+    let recorded = diagnosis.spec.inheriting(Some(secret)).ok().and_then(|spec| spec.renew_before);
+    let window = recorded.unwrap_or((expires - leaf.issued()).third());
+    if expires > now + within || is_renewed && now < expires - window + window.tenth() {
+        return None;
     }
-    served
+    let what = if expires == leaf.not_after { "the certificate".into() } else { format!("the CA in {}", target.id) };
+    let overdue = if is_renewed { ", and its renewal is overdue" } else { "" };
+    let message = format!("{what} expires on {}{overdue}", date(expires));
+    Some(Cause::new(Status::Expiring, Reason::Due, message).needing(Need::Renewal))
 }
 
-/// When the first caller stops trusting the server, what expires then, and what would put that off.
-fn first_expiry(
-    diagnosis: Option<&Diagnosis>,
-    callers: &[(&Target, &Entry)],
-    served: Option<Time>,
-) -> Option<(Time, String, Option<Need>)> {
-    let of_caller = |(target, entry): &(&Target, &Entry)| {
-        let of_bundle = || format!("the CA in {}", target.id);
-        match diagnosis.and_then(|it| Some((it.serving.stored.as_ref()?, it.chain_for(entry)?.ok()?))) {
-            Some((leaf, chain)) if chain.expires == leaf.not_after => {
-                Some((chain.expires, "the certificate".into(), Some(Need::Renewal)))
-            }
-            Some((_, chain)) => Some((chain.expires, of_bundle(), Some(Need::Renewal))),
-            None => {
-                Some((entry.bundle.certs.iter().map(|cert| cert.not_after).max()?, of_bundle(), Some(Need::Renewal)))
-            }
-        }
-    };
-    let of_pods = served.map(|expires| (expires, "the certificate that it serves".into(), None));
-    callers.iter().filter_map(of_caller).chain(of_pods).min_by_key(|(expires, ..)| *expires)
+fn unchecked(diagnosis: &Diagnosis) -> Option<Cause> {
+    let what = diagnosis.selection.entries().find_map(|entry| diagnosis.chain_for(entry)?.ok()?.unchecked)?;
+    Some(Cause::new(Status::Unknown, Reason::Unchecked, format!("hookcert cannot check {what}")))
+}
+
+fn unavailable(target: &Target, entry: &Entry) -> Option<Cause> {
+    let why = entry.unavailable.as_ref()?;
+    Some(broken(Reason::Unavailable, format!("{} is not available: {why}", target.id)))
 }
 
 /// Why the server cannot be called healthy, although nothing is known to be wrong.
-fn unjudged(server: &Server, evidence: &Evidence, is_judged: bool) -> Option<Cause> {
-    let unknown = |reason, message| Some(cause(Status::Unknown, reason, message));
-    match &evidence.trouble {
-        Some(ApiError::Forbidden(rule)) => unknown(Reason::Forbidden, rule.to_string()),
-        Some(error) => unknown(Reason::Unreachable, Error::from(error.clone()).to_string()),
-        None if is_judged => None,
-        None if server.service.is_none() => {
-            unknown(Reason::NoSecret, "it is called by URL. --probe shows what it serves".into())
+fn unjudged(server: &Server, evidence: &Evidence, served: &Served, is_judged: bool) -> Option<Cause> {
+    let (reason, message) = match &evidence.trouble {
+        // What it serves needs no Secret to confirm it.
+        Some(ApiError::Forbidden(_)) if is_judged && !served.good_ports.is_empty() => return None,
+        Some(ApiError::Forbidden(rule)) => (Reason::Forbidden, rule.to_string()),
+        Some(error) => (Reason::Unreachable, Error::from(error.clone()).to_string()),
+        None if is_judged => return None,
+        None => {
+            let what = match evidence.unexplained.first() {
+                _ if server.service.is_none() => "it is called by URL".into(),
+                _ if !evidence.undecided.is_empty() => {
+                    format!("it may serve from any of the Secrets {}", list(&evidence.undecided))
+                }
+                Some((_, pod)) => format!("its Service selects the pod {pod}, which mounts no certificate"),
+                None => "no pod of its Service mounts a certificate".into(),
+            };
+            match &served.unreached {
+                Some(why) => (Reason::Unreachable, format!("{what}, and a probe could not reach it: {why}")),
+                None => (Reason::NoSecret, format!("{what}. --probe shows what it serves")),
+            }
         }
-        None if evidence.undecided.is_empty() => {
-            unknown(Reason::NoSecret, "no pod of its Service mounts a certificate. --probe shows what it serves".into())
-        }
-        None => unknown(
-            Reason::NoSecret,
-            format!("it may serve from any of the Secrets {}. --probe settles it", list(&evidence.undecided)),
-        ),
-    }
-}
-
-/// What a broken server does to the cluster, in a few words.
-fn consequence(server: &Server) -> String {
-    let (mut blocked, mut skipped) = (BTreeSet::new(), BTreeSet::new());
-    for (target, Entry { admission, .. }) in &server.callers {
-        let resources = admission.rules.iter().flat_map(|rule| rule.resources.iter().flatten());
-        let resources =
-            resources.map(|resource| if resource == "*" || resource == "*/*" { "every resource" } else { resource });
-        match target.id.kind {
-            Kind::Crd => blocked.extend([format!("the conversion of {}", target.id.name)]),
-            Kind::ApiService => blocked.extend([format!("the API {}", target.id.name)]),
-            _ if admission.failure_policy.as_deref() == Some("Ignore") => skipped.extend(resources.map(String::from)),
-            _ => blocked.extend(resources.map(String::from)),
-        }
-    }
-    let fails = server.entries().any(|entry| entry.admission.failure_policy.as_deref() == Some("Fail"));
-    match (blocked.is_empty(), skipped.is_empty()) {
-        (true, true) => "it blocks nothing".into(),
-        (true, false) => format!("it blocks nothing, but is skipped for {} (failurePolicy Ignore)", list(skipped)),
-        (false, _) => format!("it blocks {}{}", list(blocked), if fails { " (failurePolicy Fail)" } else { "" }),
-    }
-}
-
-fn warnings(server: &Server, evidence: &Evidence, diagnosis: Option<&Diagnosis>) -> Vec<Warning> {
-    let mut all = Vec::new();
-    if let Some(diagnosis) = diagnosis {
-        let text = |key: String| format!("Secret {}: {}", diagnosis.spec.secret, stale_key_text(&key));
-        all.extend(stale_keys(diagnosis, false).into_keys().map(|key| WarningCode::StaleKey.with(text(key))));
-    }
-    if let Some(secret) = &evidence.secret
-        && secret.has_sub_path
-    {
-        let (host, secret) = (&server.host, &secret.spec.secret);
-        all.push(
-            WarningCode::SubPath
-                .with(format!("{host}: its pods mount Secret {secret} by subPath, which never sees a renewal")),
-        );
-    }
-    if let Some(ApiError::Forbidden(rule)) = &evidence.trouble {
-        all.push(WarningCode::Forbidden.with(rule));
-    }
-    all
+    };
+    Some(Cause::new(Status::Unknown, reason, message))
 }

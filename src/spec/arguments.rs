@@ -3,7 +3,7 @@
 //! So that Kustomize can rename and move things, each object's name is an argument of its own,
 //! and the Secret's own namespace is never spelled out.
 
-use super::desired::{CaSource, Spec};
+use super::desired::{CaOrigin, CaSource, Spec};
 use crate::objects::{Kind, Namespaced};
 use crate::text::list;
 
@@ -29,6 +29,7 @@ impl Spec {
             |id: &Namespaced| if id.namespace == self.secret.namespace { id.name.clone() } else { id.to_string() };
         let mut arguments = vec!["--secret".into(), self.secret.name.clone()];
         arguments.extend(match &self.ca {
+            CaSource::Own(_) if self.ca_origin == CaOrigin::Default && !self.exact => Vec::new(),
             CaSource::Own(ca) => vec!["--ca-secret".into(), ca.name.clone()],
             CaSource::Issuer(issuer) => vec!["--issuer-secret".into(), relative(issuer)],
             CaSource::OneTime | CaSource::None => vec!["--inject-only".into()],

@@ -70,8 +70,9 @@ impl Record {
         serde_json::to_string(self).unwrap_or_default() // maps with text for keys cannot fail
     }
 
-    pub fn names_issuer(&self) -> bool {
-        self.flags.contains_key("issuer-secret")
+    /// For the arguments of a Job. Flags that no record keeps are passed over.
+    pub fn of_flags(flags: BTreeMap<String, String>) -> Self {
+        Self { flags, ..Self::default() }
     }
 
     /// Gives a setting that no flag gave its recorded value.
@@ -82,7 +83,7 @@ impl Record {
         Ok(())
     }
 
-    fn apply_to(&self, mut spec: Spec) -> Result<Spec> {
+    pub fn apply_to(&self, mut spec: Spec) -> Result<Spec> {
         self.fill(&mut spec.cluster_domain, "cluster-domain", names::object)?;
         self.fill(&mut spec.validity, "validity", names::duration)?;
         self.fill(&mut spec.ca_validity, "ca-validity", names::duration)?;

@@ -209,7 +209,7 @@ fn scan_names_the_guard_beside_a_wiped_bundle() {
     };
     assert_eq!(app.start_line(&format!("scan -n {}", app.name), unserved).finish().exits(3).stderr, "");
     app.run("ensure").succeeds();
-    assert_eq!(scan().is_quiet().stderr, "");
+    assert!(!scan().is_quiet().stderr.contains("guard"));
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod access;
 mod adopt;
 mod adoption;
+mod backends;
 mod bad_input;
 mod callers;
 mod causes;
@@ -34,6 +35,8 @@ mod revocation;
 mod rotation;
 mod scan;
 mod scan_access;
+mod scan_advice;
+mod scan_served;
 mod servers;
 mod stored_format;
 mod support;

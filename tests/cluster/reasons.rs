@@ -86,7 +86,10 @@ fn every_listed_reason_is_one_that_a_run_gives() {
     service["spec"]["insecureSkipTLSVerify"] = json!(true);
     let path = app.add(&service);
     gives("SkipsVerify", "check");
-    app.kube.delete(&format!("/api/v1/namespaces/{}/services/webhook", app.name));
+    let service = format!("/api/v1/namespaces/{}/services/webhook", app.name);
+    app.kube.patch(&service, json!({"spec": {"externalName": "127.0.0.3"}}));
+    gives("NotServing", "check --probe");
+    app.kube.delete(&service);
     gives("Unreachable", "check --probe");
     app.kube.patch(&path, json!({"metadata": {"annotations": {"cert-manager.io/inject-ca-from": "a/b"}}}));
     gives("OtherInjector", "check");

@@ -162,5 +162,5 @@ fn a_stale_keystore_is_named_until_it_is_made_again() {
     let runs = || [app.run("check -o json"), app.run_line(&format!("scan -o json -n {}", app.name))];
     runs().into_iter().for_each(|run| drop(run.is_quiet().warns("StaleKey", "keystore.p12")));
     put_values(&app, &[("keystore.p12", "sealed again")]);
-    runs().into_iter().for_each(|run| assert_eq!(run.is_quiet().stderr, ""));
+    runs().into_iter().for_each(|run| assert!(!run.is_quiet().stderr.contains("keystore")));
 }

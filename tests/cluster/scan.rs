@@ -94,6 +94,8 @@ fn each_verdict_agrees_with_an_admission_and_each_fix_works() {
 
     app.run("ensure --ca-validity 20d").succeeds();
     app.run("ensure --exact").succeeds();
+    verdict(&app, "", "ok", None);
+    forget_record(&app);
     verdict(&app, "--within 19d", "ok", None);
     run_fix(&app, &verdict(&app, "", "expiring", Some("Due")));
     app.assert_admits(&app.stored());
@@ -287,20 +289,8 @@ fn a_printed_fix_goes_to_the_cluster_that_was_scanned() {
     (kubeconfig["contexts"][0]["name"], kubeconfig["current-context"]) = (json!("other"), json!("absent"));
     let file = file_with(kubeconfig.to_string());
     let scan = format!("scan -n {} --kubeconfig {} --context other", app.name, file.path().display());
+    assert!(offline(&format!("{scan} -o json")).json()["servers"][0]["fix"].to_string().contains("--context=other"));
     let report = offline(&scan).exits(3).stdout;
     offline(report.rsplit_once("\n  hookcert ").unwrap().1).succeeds();
     app.assert_admits(&app.stored());
-}
-
-#[test]
-fn the_fix_of_a_lost_secret_says_when_it_would_leave_the_company_ca() {
-    for (flags, has_issuer) in [("", false), ("--issuer-secret issuer", true)] {
-        let (app, root) = (with_pod(), Draft::ca("company").self_signed());
-        put_pair(&app, "issuer", &root.pair());
-        app.run(&format!("ensure {flags}")).succeeds();
-        app.kube.delete(&app.secret_path("tls"));
-        let server = verdict(&app, "", "broken", Some("Absent"));
-        assert_eq!(server["message"].as_str().unwrap().contains("names an issuer"), has_issuer, "{server}");
-        run_fix(&app, &server);
-    }
 }

@@ -34,7 +34,14 @@ fn the_recipes_role_is_enough() {
     kubectl(&app, "apply --validate=true -f -", &recipe);
     app.run_as(&app.name.clone());
     let arguments = arguments_of(documents(&recipe).last().unwrap());
-    assert_eq!(app.run_line(&format!("{arguments} -n {}", app.name)).is_quiet().stderr, "");
+    let run = app.run_line(&format!("{arguments} -n {} -o json", app.name)).is_quiet();
+    assert!(run.requests.iter().all(|seen| seen.status == Some(200)), "{:?}", run.requests);
+    assert_eq!((&run.json()["status"], &run.json()["warningCodes"]), (&json!("ok"), &json!(["NoRenewal"])));
+
+    // The role of 0.2.0 could list neither.
+    let older = recipe.lines().filter(|line| !line.contains("[cronjobs]")).collect::<Vec<_>>().join("\n");
+    kubectl(&app, "apply -f -", &older.replace("[get, list]", "[get]"));
+    harness::until("the older role", || app.run_line(&format!("scan -n {}", app.name)).is_quiet().stderr.is_empty());
     verdict(&app, "", "ok", None);
 }
 
@@ -84,15 +91,22 @@ fn a_terminal_shows_progress_and_kubectl_finds_the_plugin() {
     let (kubeconfig, folder) = (file_with(kubeconfig.to_string()), tempfile::tempdir().unwrap());
     std::os::unix::fs::symlink(hookcert(), folder.path().join("kubectl-hookcert")).unwrap();
 
-    let line = format!("{} hookcert scan -n {}", tools::program("kubectl").display(), app.name);
-    let mut terminal = Command::new("script");
-    terminal
-        .env_clear()
-        .env("PATH", format!("{}:/usr/bin:/bin", folder.path().display()))
-        .env("KUBECONFIG", kubeconfig.path());
-    let shown =
-        tools::run(terminal.env("HOME", folder.path()).args(["--quiet", "--return", "--command", &line, "/dev/null"]));
-    assert!(shown.contains("judged 0 of 1 servers") && shown.contains(&format!("{}   ok", app.host())), "{shown:?}");
+    let line =
+        format!("stty cols 80; {} hookcert scan -n {} 2>/dev/null", tools::program("kubectl").display(), app.name);
+    let show = |line: &str, more: &[(&str, &str)]| {
+        let mut terminal = Command::new("script");
+        terminal.env_clear().env("PATH", format!("{}:/usr/bin:/bin", folder.path().display()));
+        terminal.env("KUBECONFIG", kubeconfig.path()).env("HOME", folder.path()).env("TERM", "xterm");
+        tools::run(terminal.envs(more.iter().copied()).args(["--quiet", "--command", line, "/dev/null"]))
+    };
+    let shown = show(&line.replace("2>/dev/null", ""), &[]);
+    assert!(shown.contains("judged 0 of 1 servers") && shown.contains("\u{1b}[32mok"), "{shown:?}");
+
+    app.set_bundles(PLACEHOLDER);
+    let shown = show(&line, &[("NO_COLOR", "1")]);
+    let table = shown.split("To repair").next().unwrap();
+    assert!(table.lines().count() > 4 && table.lines().all(|line| line.len() <= 80), "{shown}");
+    assert!(!shown.contains('\u{1b}') && shown.trim_end().ends_with("1 server: 1 broken"), "{shown:?}");
 }
 
 #[test]

@@ -4,6 +4,7 @@ use harness::certs::{DAY, Draft};
 use harness::{App, Fault, until};
 use serde_json::{Value, json};
 
+use crate::backends::{Backends, Serves};
 use crate::support::*;
 
 /// The last object of the report, which is the server's.
@@ -44,7 +45,7 @@ fn a_probe_tells_a_current_a_stale_and_a_rejected_leaf_apart() {
 #[test]
 fn a_server_out_of_reach_is_its_own_answer_and_causes_no_reissue() {
     let app = applied();
-    app.run("ensure --probe").succeeds().writes(4).prints("could not reach it");
+    app.run("ensure --probe").succeeds().writes(4).prints("no handshake on port");
     app.run("ensure --probe").is_quiet();
     assert_eq!(probed(&app, 0)["reason"], "Unreachable");
     app.kube.delete(&format!("/api/v1/namespaces/{}/services/webhook", app.name));
@@ -143,6 +144,18 @@ fn the_gate_opens_once_every_entry_trusts_a_good_leaf() {
         .exits(3)
         .says("waiting for Selector no=such");
     app.assert_admits(&app.stored());
+}
+
+#[test]
+fn the_gate_with_a_probe_waits_for_a_pod_that_serves_a_good_leaf() {
+    let mut backends = Backends::new(1, json!({}));
+    backends.app.run("ensure").succeeds();
+    let mut gate = backends.app.start("check --wait --probe", |_, _| Fault::None);
+    gate.wait_for_log("no ready endpoint");
+    assert!(!gate.has_ended());
+    backends.add_ready("a", &["tls"], &[Serves::Tls(backends.app.stored())]);
+    gate.finish().is_quiet();
+    assert_eq!(backends.admissions(), Ok(()));
 }
 
 #[test]

@@ -156,3 +156,8 @@ pub fn list(objects: &[Value]) -> String {
 pub fn validating(app: &App) -> String {
     format!("/apis/{ADMISSION}/v1/validatingwebhookconfigurations/{}", app.name)
 }
+
+/// As in a Secret of stored format 1.
+pub fn forget_record(app: &App) {
+    app.kube.patch(&app.secret_path("tls"), json!({"metadata": {"annotations": {"hookcert/record": null}}}));
+}

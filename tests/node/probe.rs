@@ -1,4 +1,4 @@
-//! `scan --probe` from outside the pod network.
+//! `scan`'s probe, from outside the pod network.
 
 use std::net::TcpListener;
 use std::os::fd::OwnedFd;
@@ -6,7 +6,7 @@ use std::process::Command;
 
 use harness::certs::{DAY, Draft};
 use harness::objects;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::site::Site;
 
@@ -28,7 +28,7 @@ fn from_outside(site: &Site) -> tempfile::NamedTempFile {
 }
 
 #[test]
-fn a_port_forward_finds_a_pod_that_serves_an_expired_leaf_from_memory() {
+fn a_port_forward_finds_a_stale_pod_a_wrong_port_and_a_wrong_selector() {
     let (site, ca) = (Site::new("memory"), Draft::ca("theirs").self_signed());
     let expired = Draft::leaf("webhook.memory.svc").with(|it| it.life = (-2 * DAY, -DAY)).signed_by(&ca).pair();
     let data = [("tls.crt", &*expired.cert), ("tls.key", &expired.key), ("ca.crt", &ca.pem())];
@@ -53,15 +53,39 @@ fn a_port_forward_finds_a_pod_that_serves_an_expired_leaf_from_memory() {
         let output = command.output().unwrap();
         (output.status.code(), serde_json::from_slice::<Value>(&output.stdout).unwrap()["servers"][0].take())
     };
-    assert_eq!(scan(&[]).1["status"], "ok");
-    let (code, server) = scan(&["--probe"]);
-    assert!(
-        code == Some(3) && server["reason"] == "Expired" && server["message"].as_str().unwrap().contains("Pod memory/"),
-        "{server}"
-    );
-    harness::until("the API server to agree", || site.request().is_err_and(|error| error.contains("expired")));
+    // Until the endpoints follow a change, both see the earlier state.
+    let await_fault = |reason: &str, words: &str, refusal: &str| {
+        let server = harness::eventually(words, || match scan(&[]) {
+            (Some(3), it) if it["reason"] == reason && it["message"].as_str().unwrap().contains(words) => Ok(it),
+            (_, it) => Err(it.to_string()),
+        });
+        harness::until("the API server to agree", || site.request().is_err_and(|error| error.contains(refusal)));
+        server
+    };
+    let await_health = || {
+        harness::until("an ok", || scan(&[]).1["status"] == "ok");
+        site.await_admission("memory");
+    };
+    assert_eq!(scan(&["--no-probe"]).1["status"], "ok");
+    let stale = await_fault("Expired", "Pod memory/", "expired");
+    site.kubectl(&serde_json::from_value::<Vec<String>>(stale["kubectl"].clone()).unwrap().join(" "));
+    await_health();
 
-    site.kubectl("delete pods --all");
-    site.await_admission("memory");
-    assert_eq!(scan(&["--probe"]).1["status"], "ok");
+    // Another workload, whose certificate is for another name.
+    let other = Draft::leaf("metrics.example").signed_by(&ca).pair();
+    let secret = objects::secret("memory", "other", "Opaque", &[("tls.crt", &other.cert), ("tls.key", &other.key)]);
+    let mut deployment = site.get("deployment/webhook");
+    deployment["metadata"] = json!({"name": "metrics"});
+    deployment["spec"]["selector"]["matchLabels"]["part"] = json!("metrics");
+    let template = &mut deployment["spec"]["template"];
+    template["metadata"]["labels"]["part"] = json!("metrics");
+    template["spec"]["volumes"][0]["secret"]["secretName"] = json!("other");
+    site.apply("", &format!("{secret}\n---\n{deployment}")).unwrap();
+    let stranger = await_fault("MissingName", "one for metrics.example. The Service's selector", "metrics.example");
+    assert!(stranger["kubectl"].is_null() && stranger["fix"].is_null(), "{stranger}");
+    site.kubectl("delete deployment/metrics");
+    await_health();
+
+    site.kubectl(r#"patch service/webhook -p {"spec":{"ports":[{"port":443,"targetPort":8080}]}}"#);
+    await_fault("NotServing", "nothing listens on port 8080", "connection refused");
 }

@@ -1,7 +1,7 @@
 //! Judging what a server really presents. No verdict here ever causes a reissue.
 
 use super::assess::{Assessment, State};
-use crate::objects::{Entry, Handshake};
+use crate::objects::{Entry, Handshake, NoHandshake};
 use crate::pki::{self, Cert, Flaw, Time};
 use crate::report::{Finding, Reason};
 
@@ -10,9 +10,23 @@ pub fn judge_handshake(callers: &[&Entry], stored: Option<&Cert>, handshake: &Ha
     let object = handshake.object.clone();
     let certs: Result<Vec<Cert>, Flaw> = match &handshake.presented {
         Ok(ders) => ders.iter().cloned().map(Cert::parse).collect(),
-        Err(cause) => {
-            let finding = Reason::Unreachable.with(format!("could not reach it: {cause}"));
-            return Assessment::new(object, State::Noted, Some(finding));
+        Err(why) => {
+            let port = handshake.port;
+            let (state, finding) = match why {
+                NoHandshake::Unreached(why) => {
+                    (State::Noted, Reason::Unreachable.with(format!("could not reach it: {why}")))
+                }
+                NoHandshake::Failed(why) => {
+                    (State::Noted, Reason::Unreachable.with(format!("no handshake on port {port}: {why}")))
+                }
+                NoHandshake::Refused => {
+                    (State::Waiting, Reason::NotServing.with(format!("nothing listens on port {port}")))
+                }
+                NoHandshake::NotTls => {
+                    (State::Waiting, Reason::NotServing.with(format!("port {port} does not speak TLS")))
+                }
+            };
+            return Assessment::new(object, state, Some(finding));
         }
     };
     let certificate = certs.as_ref().ok().and_then(|certs| certs.first().cloned());

@@ -4,7 +4,7 @@ use super::change::ChangeKind;
 use super::{Report, Row};
 use crate::pki::Time;
 use crate::report::columns;
-use crate::text::{count, list, shorten};
+use crate::text::{count, date, list};
 
 pub fn render(report: &Report) -> String {
     if report.objects.is_empty() && report.error.is_some() {
@@ -33,8 +33,7 @@ fn details(row: &Row, now: Time) -> String {
         parts.push(format!("{finding}{entries}"));
     }
     if let Some(expires) = seen.expires.filter(|&expires| expires > now) {
-        let mut lifetime =
-            format!("expires {} ({} left)", shorten(&expires.to_string(), 10), (expires - now).roughly());
+        let mut lifetime = format!("expires {} ({} left)", date(expires), (expires - now).roughly());
         if let Some(name) = seen.certificate.as_ref().and_then(|cert| cert.extensions.names.first()) {
             lifetime += &format!(", {name}");
         }

@@ -115,6 +115,7 @@ impl World {
             is_api_service: false,
             skips_verify: false,
             available_since: None,
+            unavailable: None,
             admission: Default::default(),
         };
         let target = |kind| {
