@@ -1,6 +1,8 @@
 FROM rust:1.95-bookworm AS build
 WORKDIR /src
 COPY . .
+# Where this image will be pushed. `convert` and `manifests` then need no --image.
+ARG HOOKCERT_IMAGE
 RUN cargo rustc --release --locked --bin hookcert -- @.cargo/static.flags
 RUN cp target/release/hookcert /hookcert
 

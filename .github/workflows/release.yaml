@@ -29,7 +29,7 @@ jobs:
         run: |
           version=${GITHUB_REF_NAME#v}
           image=$REGISTRY/hookcert:$version-$ARCH
-          docker build --tag "$image" .
+          docker build --build-arg "HOOKCERT_IMAGE=$REGISTRY/hookcert:$version" --tag "$image" .
           test "$(docker run --rm "$image" version)" = "hookcert $version"
           docker login "${REGISTRY%%/*}" --username "$REGISTRY_USER" --password-stdin <<<"$REGISTRY_TOKEN"
           docker push "$image"

@@ -18,6 +18,9 @@ pub struct Adopt {
     #[arg(short, long, value_name = "FILE")]
     #[arg(conflicts_with_all = ["secret", "mutating", "validating", "crd", "api_service", "selector", "service", "host"])]
     filename: Vec<PathBuf>,
+    /// Read the folders within a folder too
+    #[arg(short = 'R', long)]
+    recursive: bool,
     /// Print what would change
     #[arg(long)]
     dry_run: bool,
@@ -32,7 +35,7 @@ impl Adopt {
         if self.filename.is_empty() {
             return Ok(vec![self.common.invocation(mode, namespace)?]);
         }
-        let (input, mut all) = (Input::read(&self.filename)?, Vec::<Invocation>::new());
+        let (input, mut all) = (Input::read(&self.filename, self.recursive)?, Vec::<Invocation>::new());
         for (_, job) in input.inventory.workloads("") {
             let Some(arguments) = own_arguments(job) else { continue };
             let unknown = |_| {

@@ -10,7 +10,7 @@ use super::adopt::Adopt;
 use super::certgen;
 use super::flags::{SpecFlags, one_of};
 use super::logging::{LogFormat, LogLevel};
-use super::manifests::Manifests;
+use super::manifests::{Convert, Manifests};
 use crate::ensure::{Invocation, Mode};
 use crate::error::{Error, Result};
 use crate::objects::GuardVersion;
@@ -62,7 +62,7 @@ pub enum Command {
     /// Say which webhook in the cluster is broken or will be, why, and how to fix it
     Scan(Scan),
     /// Print your manifests again, with every webhook in them moved to hookcert
-    Convert(Manifests),
+    Convert(Convert),
     /// Keep the apply of converted manifests from wiping a caBundle or deleting the Secret
     Adopt(Adopt),
     /// Print the policy by which the API server keeps any apply from wiping a caBundle

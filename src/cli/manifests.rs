@@ -25,10 +25,13 @@ const PODS: &str = "Pods";
 #[derive(Args)]
 #[command(mut_arg("secret", |secret| secret.required(false)))]
 pub struct Manifests {
-    /// Your own YAML or JSON, in which the servers and their Secrets are found. `-` is stdin, which `convert` reads by default
+    /// Your own YAML or JSON, or a folder of it, in which the servers and their Secrets are found. `-` is stdin, which `convert` reads by default
     #[arg(short, long, value_name = "FILE")]
     filename: Vec<PathBuf>,
-    /// The hookcert image that you built and pushed
+    /// Read the folders within a folder too
+    #[arg(short = 'R', long)]
+    recursive: bool,
+    /// The hookcert image that you built and pushed. Required, unless this build or the input names one
     #[arg(long, value_name = "IMAGE", value_parser = image)]
     image: Option<String>,
     /// The name of the Job, the CronJob and their ServiceAccount [default: <secret>-hookcert]
@@ -87,6 +90,44 @@ pub struct Manifests {
     flags: SpecFlags,
 }
 
+// The flags of `convert`.
+#[derive(Args)]
+pub struct Convert {
+    /// Remove this object too, such as a Job that makes the certificate by no sign that hookcert can see
+    #[arg(long, value_name = "KIND/NAME", value_delimiter = ',')]
+    remove: Vec<String>,
+    /// Keep this object, such as a Job that only seems to make the certificate
+    #[arg(long, value_name = "KIND/NAME", value_delimiter = ',')]
+    keep: Vec<String>,
+    /// Print nothing and exit 1 if a server is refused, or the output would still need cert-manager
+    #[arg(long)]
+    strict: bool,
+    #[command(flatten)]
+    manifests: Manifests,
+}
+
+impl Convert {
+    pub fn print(&self) -> Result<()> {
+        let Manifests { filename, recursive, .. } = &self.manifests;
+        if filename.is_empty() && std::io::stdin().is_terminal() {
+            return Err(Error::usage("there is no input").hint("Name your manifests with -f, or pipe them in"));
+        }
+        let (options, stdin) = (self.manifests.options()?, ["-".into()]);
+        let mut input = Input::read(if filename.is_empty() { &stdin } else { filename }, *recursive)?;
+        input.inventory.settle(&self.keep, &self.remove)?;
+        let conversion = convert::convert(&input, &options)?;
+        let say = |lines: &[String]| lines.iter().for_each(|line| _ = writeln!(std::io::stderr(), "{}", plain(line)));
+        say(&conversion.summary);
+        warn(&conversion.warnings);
+        say(&conversion.leftovers);
+        let yaml = conversion.yaml.ok_or(Error::new("no server was converted, for the reasons above"))?;
+        if self.strict && (conversion.has_refusals || !conversion.leftovers.is_empty()) {
+            return Err(Error::new("something is left, as said above").hint("Settle that, or leave --strict out"));
+        }
+        print(&yaml)
+    }
+}
+
 fn image(text: &str) -> Result<String, String> {
     let is_valid = text.starts_with(|c| !"/:".contains(c))
         && text.chars().all(|c| c.is_ascii_alphanumeric() || "._-/:@[]".contains(c));
@@ -114,25 +155,12 @@ fn toleration(key: &str) -> Result<Value, String> {
 impl Manifests {
     pub async fn print_additions(&self, access: &Access) -> Result<()> {
         let options = self.options()?;
-        let input = Input::read(&self.filename)?;
+        let input = Input::read(&self.filename, self.recursive)?;
         // This reads the kubeconfig, if there is one, and sends no request.
         let context_namespace = access.load().await.ok().and_then(|it| names::dns_label(&it.default_namespace).ok());
         let (yaml, warnings) = convert::additions(&input, &options, context_namespace).map_err(Error::into_usage)?;
         warn(&warnings);
         print(&yaml)
-    }
-
-    pub fn print_converted(&self) -> Result<()> {
-        if self.filename.is_empty() && std::io::stdin().is_terminal() {
-            return Err(Error::usage("there is no input").hint("Name your manifests with -f, or pipe them in"));
-        }
-        let (options, stdin) = (self.options()?, ["-".into()]);
-        let input = Input::read(if self.filename.is_empty() { &stdin } else { &self.filename })?;
-        let conversion = convert::convert(&input, &options)?;
-        let summary: String = conversion.summary.iter().map(|line| plain(line) + "\n").collect();
-        let _ = std::io::stderr().write_all(summary.as_bytes());
-        warn(&conversion.warnings);
-        print(&conversion.yaml.ok_or(Error::new("no server was converted, for the reasons above"))?)
     }
 
     fn options(&self) -> Result<Options> {

@@ -85,7 +85,7 @@ async fn dispatch(cli: &Cli) -> Result<Exit> {
     match &cli.command {
         Command::Scan(flags) => return scan(&access, flags).await,
         Command::Manifests(flags) => flags.print_additions(&access).await?,
-        Command::Convert(flags) => flags.print_converted()?,
+        Command::Convert(flags) => flags.print()?,
         Command::Guard { version } => {
             print(&cluster_guard(*version).iter().map(to_yaml_with_blocks).collect::<Result<String>>()?)?
         }

@@ -28,8 +28,7 @@ pub fn additions(input: &Input, options: &Options, context_namespace: Option<Str
         carry::install(inventory, &setups, &servers, options)?
     };
 
-    let mut warnings: Vec<_> =
-        options.image_warning().into_iter().chain(input.unreadable().map(|error| error.to_string())).collect();
+    let mut warnings: Vec<_> = input.unreadable().map(|error| error.to_string()).collect();
     let guessed = setups.iter().find(|setup| setup.evidence == MountEvidence::None);
     warnings.extend(
         guessed.map(|setup| {
@@ -76,6 +75,9 @@ fn setups<'a>(
             .hint("Choose with --secret"));
     }
     for setup in &setups {
+        if options.spec.secret.is_none() {
+            choice::check_port(setup)?;
+        }
         let injected = setup.server.callers.iter().find_map(|(target, _)| Some((target, target.injector()?)));
         if let Some((target, annotation)) = injected
             && !options.takes_over

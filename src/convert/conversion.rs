@@ -3,15 +3,19 @@
 use std::collections::BTreeSet;
 
 use super::options::Options;
-use super::plan::blockers::{existing, twin_of};
+use super::plan::blockers::twin_of;
 use super::plan::choice::chosen_servers;
 use super::plan::groups::{Group, groups};
+use super::plan::growth::{Growth, existing};
 use super::plan::removals::removals;
+use super::plan::uncalled::{Uncalled, uncalled};
 use super::plan::{advice, deadlock};
 use super::summary;
-use crate::discover::{Place, SERVICE_CA_REQUEST, ServerSetup, SourceKind, own_settings};
+use crate::discover::{Place, SERVICE_CA_REQUEST, ServerSetup, SourceKind, own_arguments, own_settings};
 use crate::error::{Error, Result};
-use crate::objects::{Body, INJECT_FROM_CERTIFICATE, INJECTOR_ANNOTATIONS, Kind, Workload};
+use crate::install::Install;
+use crate::objects::{Body, GuardVersion, INJECT_FROM_CERTIFICATE, INJECTOR_ANNOTATIONS, Kind};
+use crate::text::list;
 use crate::yaml::Input;
 use crate::yaml::edit::{self, Changes, Edit};
 
@@ -23,6 +27,9 @@ pub struct Conversion {
     /// For stderr, line by line.
     pub summary: Vec<String>,
     pub warnings: Vec<String>,
+    /// The last lines: what of cert-manager's is left.
+    pub leftovers: Vec<String>,
+    pub has_refusals: bool,
 }
 
 pub fn convert(input: &Input, options: &Options) -> Result<Conversion> {
@@ -35,18 +42,31 @@ pub fn convert(input: &Input, options: &Options) -> Result<Conversion> {
         return Err(error);
     }
     let inventory = &input.inventory;
+    options.image_for(inventory)?;
     let chosen = chosen_servers(inventory, options)?;
+    if chosen.is_empty() {
+        let named = options.targets().filter(|it| !it.is_empty()).map_or("the selector".into(), list);
+        return Err(Error::new(format!(
+            "the input has no target that calls the chosen server, and the flags name {named}"
+        ))
+        .hint("Add that target's file, or use `manifests`, which prints only hookcert's objects"));
+    }
     let (groups, refusals) = groups(inventory, &chosen, options)?;
+    let (uncalled, reasons) = uncalled(inventory, &groups, options);
 
     let mut work =
         Work { input, options, changes: Changes::default(), conversion: Conversion::default(), needs_adopt: false };
     groups.iter().try_for_each(|group| work.add(group))?;
+    uncalled.iter().try_for_each(|it| work.add_uncalled(it))?;
+    work.conversion.has_refusals = !refusals.is_empty();
     for (host, Error { cause, hint, .. }) in &refusals {
         work.conversion.summary.extend([format!("{host}: left as it is"), format!("  {cause}")]);
         work.conversion.summary.extend(hint.iter().map(|hint| format!("  hint: {hint}")));
     }
     if !groups.is_empty() {
-        work.remove_obsolete(&groups);
+        work.set_image(&groups);
+        work.remove_obsolete(&groups, &uncalled);
+        work.conversion.leftovers = summary::of_cert_manager(inventory, &work.changes, &reasons);
         work.conversion.yaml = Some(edit::render(input, &work.changes)?);
     }
     Ok(work.conversion)
@@ -64,38 +84,81 @@ struct Work<'a> {
 
 impl Work<'_> {
     fn add(&mut self, Group { setups, install }: &Group) -> Result<()> {
-        let (inventory, home) = (&self.input.inventory, &install.spec.secret.namespace);
-        let is_new = existing(setups).next().is_none();
+        let (inventory, is_new) = (&self.input.inventory, existing(setups).next().is_none());
+        let growth = if is_new { Growth::default() } else { Growth::of(setups, install)? };
+        let state = match (is_new, growth.is_empty()) {
+            (true, _) => "converted".into(),
+            (false, true) => "converted already".into(),
+            (false, false) => format!("converted already, and its Jobs gain {}", growth.flags()),
+        };
         for setup in setups {
-            let state = if is_new { "converted" } else { "converted already" };
             self.conversion.summary.push(format!("{}: {state}", setup.server.host));
             self.conversion.summary.extend(summary::found(inventory, setup));
             self.strip(setup);
         }
-        // Before all else, and so before the targets.
-        for object in install.guard().iter().filter(|object| twin_of(inventory, object).is_none()) {
-            *self.changes.added.entry(None).or_default() += &edit::to_yaml_with_blocks(object)?;
-        }
-        self.needs_adopt |= is_new;
+        self.add_guard(install, !growth.is_empty())?;
+        self.needs_adopt |= is_new || !growth.is_empty();
         if is_new {
-            let is_kept = |place| setups[0].sources.iter().all(|source| source.place != place);
-            let objects =
-                install.objects().into_iter().filter(|object| !twin_of(inventory, object).is_some_and(is_kept));
-            for object in objects {
-                // A Role for an issuer or a Service elsewhere must wait for that Namespace too.
-                let namespaces = [home, object["metadata"]["namespace"].as_str().unwrap_or(home)];
-                let after = namespaces.into_iter().filter_map(|name| inventory.find("Namespace", "", name)).max();
-                *self.changes.added.entry(after).or_default() += &edit::to_yaml(&object)?;
-            }
-            self.conversion.warnings.extend(self.options.image_warning());
+            self.add_objects(install, |place| setups[0].sources.iter().all(|source| source.place != place))?;
         }
-        let jobs = inventory.workloads(home).filter(|(_, job)| own_settings(job, &install.spec.secret).is_some());
-        for (place, job) in jobs.filter(|_| self.options.image.is_some()) {
-            self.changes.edited.insert(place, vec![Edit::Set(image_pointer(job), install.image.clone())]);
-        }
+        let (edits, warnings) = growth.edits(self.input, install);
+        self.changes.edited.extend(edits.into_iter().map(|(place, edit)| (place, vec![edit])));
+        self.conversion.warnings.extend(warnings);
         self.conversion.warnings.extend(advice::warnings(inventory, setups, install));
         self.conversion.warnings.extend(deadlock::warnings(inventory, setups, install));
         Ok(())
+    }
+
+    fn add_uncalled(&mut self, Uncalled { place, policy, install }: &Uncalled) -> Result<()> {
+        let certificate = &self.input.inventory.objects[*place];
+        self.conversion.summary.push(format!("Secret {}: converted, with no target", install.spec.secret));
+        self.conversion.summary.push(format!("  made by    {certificate} (cert-manager's)"));
+        self.conversion.summary.extend(policy.notes());
+        self.needs_adopt = true;
+        self.add_objects(install, |_| true)
+    }
+
+    /// Leaves out one that the input has already, and that `stays`.
+    fn add_objects(&mut self, install: &Install, stays: impl Fn(Place) -> bool) -> Result<()> {
+        let (inventory, home) = (&self.input.inventory, &install.spec.secret.namespace);
+        for object in install.objects().iter().filter(|object| !twin_of(inventory, object).is_some_and(&stays)) {
+            // A Role for an issuer or a Service elsewhere must wait for that Namespace too.
+            let namespaces = [home, object["metadata"]["namespace"].as_str().unwrap_or(home)];
+            let after = namespaces.into_iter().filter_map(|name| inventory.find("Namespace", "", name)).max();
+            *self.changes.added.entry(after).or_default() += &edit::to_yaml(object)?;
+        }
+        Ok(())
+    }
+
+    /// Before all else, and so before the targets. One that the input has is written anew if the install has grown.
+    fn add_guard(&mut self, install: &Install, has_grown: bool) -> Result<()> {
+        let inventory = &self.input.inventory;
+        let known = inventory.find("MutatingAdmissionPolicy", "", &install.name_in_cluster()).filter(|_| has_grown);
+        let version =
+            known.and_then(|it| inventory.objects[it].api_version.rsplit('/').next()?.parse::<GuardVersion>().ok());
+        for object in install.guard_in(install.guard.or(version)) {
+            match twin_of(inventory, &object) {
+                Some(_) if !has_grown => continue,
+                twin => self.changes.removed.extend(twin),
+            }
+            *self.changes.added.entry(None).or_default() += &edit::to_yaml_with_blocks(&object)?;
+        }
+        Ok(())
+    }
+
+    /// Of the Jobs that the input has already.
+    fn set_image(&mut self, groups: &[Group]) {
+        let Some(image) = &self.options.image else { return };
+        for (place, job) in self.input.inventory.workloads("").filter(|(_, job)| own_arguments(job).is_some()) {
+            let is_of = |Group { install, .. }: &Group| {
+                self.input.inventory.objects[place].may_be_in(&install.spec.secret.namespace)
+                    && own_settings(job, &install.spec.secret).is_some()
+            };
+            if !self.options.chooses_servers() || groups.iter().any(is_of) {
+                let edit = Edit::Set(format!("{}/image", job.first_container()), image.as_str().into());
+                self.changes.edited.entry(place).or_default().push(edit);
+            }
+        }
     }
 
     /// Takes out of the targets what would overwrite our bundles, or call another injector.
@@ -159,9 +222,9 @@ impl Work<'_> {
         }
     }
 
-    fn remove_obsolete(&mut self, groups: &[Group]) {
+    fn remove_obsolete(&mut self, groups: &[Group], uncalled: &[Uncalled]) {
         let inventory = &self.input.inventory;
-        let found = removals(inventory, groups);
+        let found = removals(inventory, groups, uncalled);
         let home = self.options.spec.namespace.as_ref().unwrap_or(&groups[0].install.spec.secret.namespace);
         self.unannotate_idle_targets(&found.places);
         let objects = || found.places.iter().map(|&place| &inventory.objects[place]);
@@ -174,9 +237,4 @@ impl Work<'_> {
         self.changes.removed.extend(&found.places);
         self.conversion.warnings.extend(found.warnings);
     }
-}
-
-fn image_pointer(job: &Workload) -> String {
-    let template = if job.kind == "CronJob" { "/spec/jobTemplate/spec/template" } else { "/spec/template" };
-    format!("{template}/spec/containers/0/image")
 }

@@ -1,7 +1,7 @@
 //! What `manifests` and `convert` are asked for.
 
-use crate::discover::Inventory;
-use crate::error::Result;
+use crate::discover::{Inventory, own_arguments};
+use crate::error::{Error, Result};
 use crate::install::{Flavor, Install, PodOptions, Schedule, choose_schedule, default_name};
 use crate::objects::{GuardVersion, TargetId};
 use crate::pki::Span;
@@ -12,6 +12,7 @@ pub struct Options {
     pub spec: SpecTemplate,
     pub takes_over: bool,
     pub name: Option<String>,
+    /// `None` leaves the image of a Job that the input has already.
     pub image: Option<String>,
     pub flavor: Option<Flavor>,
     pub ships_secrets: bool,
@@ -35,6 +36,20 @@ impl Options {
         self.spec.rest.names_targets().then_some(&self.spec.rest.targets)
     }
 
+    pub(super) fn chooses_servers(&self) -> bool {
+        self.spec.names_hosts() || !self.spec.rest.targets.is_empty()
+    }
+
+    /// For a new Job: the flag's, else that of a Job of ours in the input, else the one that this build was given.
+    pub fn image_for(&self, input: &Inventory) -> Result<String> {
+        let ours = || input.workloads("").find(|(_, job)| own_arguments(job).is_some());
+        let known = self.image.as_deref().or_else(|| Some(&ours()?.1.pod.containers.first()?.image));
+        let image = known.or(option_env!("HOOKCERT_IMAGE").filter(|image| !image.is_empty())).map(String::from);
+        image.ok_or(
+            Error::usage("this build knows of no hookcert image").hint("Build and push one, and name it with --image"),
+        )
+    }
+
     /// `pod` has what the input adds to the flags.
     pub(super) fn install(&self, spec: Spec, pod: PodOptions, input: &Inventory) -> Result<Install> {
         // A Job's flags are the whole truth, whatever a person has since run by hand.
@@ -45,7 +60,7 @@ impl Options {
         Ok(Install {
             name: self.name.clone().unwrap_or_else(|| default_name(&spec.secret.name)),
             schedule: choose_schedule(&spec, self.schedule.as_ref())?,
-            image: self.image.clone().unwrap_or(concat!("hookcert:", env!("CARGO_PKG_VERSION")).into()),
+            image: self.image_for(input)?,
             flavor: self.flavor.unwrap_or(if is_for_argo { Flavor::Argocd } else { Flavor::Kubectl }),
             waves: 0..=0,
             takes_over: self.takes_over,
@@ -57,10 +72,5 @@ impl Options {
             spec,
             pod,
         })
-    }
-
-    pub(super) fn image_warning(&self) -> Option<String> {
-        let warning = "no hookcert image is published: build and push one, and name it with --image";
-        self.image.is_none().then(|| warning.into())
     }
 }

@@ -1,8 +1,13 @@
 //! What `convert` tells the user: what it found, what it did, and the steps for a live cluster.
 
-use crate::discover::{Inventory, ServerSetup, SourceKind};
-use crate::objects::Object;
+use std::collections::BTreeMap;
+
+use super::plan::policy::Policy;
+use crate::discover::{Inventory, Place, ServerSetup, SourceKind};
+use crate::error::Error;
+use crate::objects::{Body, Object};
 use crate::text::{command_line, list};
+use crate::yaml::edit::Changes;
 
 /// What was found of one server, and on what evidence.
 pub fn found(input: &Inventory, setup: &ServerSetup) -> Vec<String> {
@@ -11,7 +16,7 @@ pub fn found(input: &Inventory, setup: &ServerSetup) -> Vec<String> {
         let how = match source.kind {
             SourceKind::Hookcert(_) => "hookcert's",
             SourceKind::Certgen(..) => "it has kube-webhook-certgen's arguments",
-            SourceKind::Script(_) => "a script whose account may write the Secret or the targets",
+            SourceKind::Script(_, proof) => proof,
             SourceKind::Certificate(_) => "cert-manager's",
             SourceKind::Rendered(_) => "rendered with data",
             SourceKind::ServiceCa => "it asks OpenShift",
@@ -19,13 +24,34 @@ pub fn found(input: &Inventory, setup: &ServerSetup) -> Vec<String> {
         format!("{} ({how})", input.objects[source.place])
     });
     let or_else = |text: String, otherwise: &str| if text.is_empty() { otherwise.into() } else { text };
-    vec![
+    let mut lines = vec![
         format!("  called by  {}", list(setup.server.target_ids())),
         format!("  served by  {}", or_else(list(&setup.workloads), "nothing in the input")),
         format!("  Secret     {}: {}", setup.secret, setup.evidence),
         format!("  keys       {cert}, {key}, {ca} ({})", setup.keys_evidence),
         format!("  made by    {}", or_else(list(sources), "nothing in the input")),
-    ]
+    ];
+    let policy = input.certificate_of(&setup.secret).map(|it| Policy::of(input, it, &setup.secret.namespace));
+    lines.extend(policy.iter().flat_map(Policy::notes));
+    lines
+}
+
+/// What of cert-manager's the output still has. `reasons` are those of the Certificates.
+pub fn of_cert_manager(input: &Inventory, changes: &Changes, reasons: &BTreeMap<Place, Error>) -> Vec<String> {
+    let line = |(place, object): (Place, &Object)| {
+        let why = match &object.body {
+            _ if changes.removed.contains(&place) => return None,
+            Body::Certificate(_) => reasons.get(&place).map(|error| error.cause.clone()),
+            _ if object.kind == "ClusterIssuer" => Some("something outside the input may use it".into()),
+            _ if object.is_of_cert_manager() => None,
+            // A target that is edited loses it.
+            Body::Target(_) if changes.edited.contains_key(&place) => return None,
+            _ => Some(format!("it has the annotation {}", object.cert_manager_request.as_ref()?)),
+        };
+        Some(why.map_or(format!("  {object}"), |why| format!("  {object}: {why}")))
+    };
+    let lines: Vec<_> = input.objects.iter().enumerate().filter_map(line).collect();
+    (!lines.is_empty()).then(|| "The output still needs cert-manager, for:".into()).into_iter().chain(lines).collect()
 }
 
 /// The command that deletes an object. `home` is for one that names no namespace.

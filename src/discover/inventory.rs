@@ -1,8 +1,9 @@
 //! The objects of a user's manifests, indexed.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::hash::Hash;
 
+use crate::error::{Error, Result};
 use crate::objects::{
     Binding, Body, Certificate, Namespaced, Object, ReferenceKind, Resource, Role, Secret, Service, Target, Workload,
 };
@@ -13,12 +14,17 @@ pub type Place = usize;
 /// Everything in the input. An object with no namespace may be in any.
 pub struct Inventory {
     pub objects: Vec<Object>,
+    /// What `--keep` names.
+    pub to_keep: BTreeSet<Place>,
+    /// What `--remove` names.
+    pub to_remove: BTreeSet<Place>,
     by_name: Index<String>,
     /// Who refers to each name.
     users: Index<(ReferenceKind, String)>,
     /// The bindings of each account.
     bindings: Index<String>,
     workloads: Vec<Place>,
+    targets: Vec<Place>,
 }
 
 /// Places by a key, and then by namespace.
@@ -68,10 +74,16 @@ impl Grant<'_> {
 
 impl Inventory {
     pub fn new(objects: Vec<Object>) -> Self {
-        let (by_name, users, bindings, workloads) =
-            (Index(HashMap::new()), Index(HashMap::new()), Index(HashMap::new()), Vec::new());
-        let mut inventory = Self { objects: Vec::new(), by_name, users, bindings, workloads };
+        let (by_name, users, bindings) = (Index(HashMap::new()), Index(HashMap::new()), Index(HashMap::new()));
+        let (to_keep, to_remove, workloads, targets) = Default::default();
+        let mut inventory =
+            Self { objects: Vec::new(), to_keep, to_remove, by_name, users, bindings, workloads, targets };
+        let names: HashSet<_> = objects.iter().map(|object| &*object.name).collect();
         for (place, object) in objects.iter().enumerate() {
+            // A word may name an object of any namespace, as in `NAMESPACE/NAME`.
+            let mentioned: HashSet<_> =
+                object.words().flat_map(|word| word.split('/')).filter(|it| names.contains(it)).collect();
+            mentioned.into_iter().for_each(|name| inventory.users.add((ReferenceKind::Any, name.into()), "", place));
             inventory.by_name.add(object.name.clone(), &object.namespace, place);
             let mut references: Vec<_> = object.references.iter().map(|it| (it.refers_to, &*it.name)).collect();
             match &object.body {
@@ -79,6 +91,7 @@ impl Inventory {
                     inventory.workloads.push(place);
                     references.push((ReferenceKind::Account, workload.pod.account()));
                 }
+                Body::Target(_) => inventory.targets.push(place),
                 Body::Binding(binding) => {
                     for subject in binding.subjects.iter().filter(|subject| subject.kind == "ServiceAccount") {
                         inventory.bindings.add(subject.name.clone(), &subject.namespace, place);
@@ -102,6 +115,41 @@ impl Inventory {
         self.by_name.get(&name.into(), namespace).into_iter().filter(move |&place| self.objects[place].kind == kind)
     }
 
+    /// Takes the values of `--keep` and `--remove`.
+    pub fn settle(&mut self, keep: &[String], remove: &[String]) -> Result<()> {
+        let find = |texts: &[String]| texts.iter().map(|text| self.named(text)).collect::<Result<Vec<_>>>();
+        let [keep, remove] = [find(keep)?, find(remove)?].map(|places| BTreeSet::from_iter(places.concat()));
+        if let Some(&place) = keep.intersection(&remove).next() {
+            return Err(Error::usage(format!("both --keep and --remove name {}", self.objects[place])));
+        }
+        (self.to_keep, self.to_remove) = (keep, remove);
+        Ok(())
+    }
+
+    /// The object that a flag names as `KIND/NAME` or `KIND/NAMESPACE/NAME`, with its copies.
+    fn named(&self, text: &str) -> Result<Vec<Place>> {
+        let (kind, rest) = text.split_once('/').unwrap_or_default();
+        let (namespace, name) = rest.split_once('/').unwrap_or(("", rest));
+        let is_of_kind = |&place: &Place| self.objects[place].kind.eq_ignore_ascii_case(kind);
+        let places: Vec<_> = self.by_name.get(&name.into(), namespace).into_iter().filter(is_of_kind).collect();
+        match places.iter().map(|&place| &self.objects[place].namespace).collect::<HashSet<_>>().len() {
+            0 => Err(Error::usage(format!("the input has no {text}")).hint("Write it as KIND/NAME, such as Job/setup")),
+            1 => Ok(places),
+            _ => Err(Error::usage(format!("several namespaces have a {text}")).hint("Write it as KIND/NAMESPACE/NAME")),
+        }
+    }
+
+    /// Whether a word that is this name can mean nothing else than a Secret, or what makes one.
+    pub fn is_only_secret_named(&self, name: &str) -> bool {
+        let is_called = |object: &Object| matches!(object.body, Body::Service(_) | Body::Target(_) | Body::Other);
+        !self.by_name.get(&name.into(), "").into_iter().any(|place| is_called(&self.objects[place]))
+    }
+
+    pub fn certificates(&self) -> impl Iterator<Item = (Place, &Certificate)> {
+        let objects = self.objects.iter().enumerate();
+        objects.filter_map(|(place, it)| if let Body::Certificate(it) = &it.body { Some((place, &**it)) } else { None })
+    }
+
     /// The Certificate that has cert-manager fill this Secret.
     pub fn certificate_of(&self, secret: &Namespaced) -> Option<&Certificate> {
         self.users_of(ReferenceKind::Secret, &secret.namespace, &secret.name).find_map(|place| {
@@ -123,10 +171,9 @@ impl Inventory {
     }
 
     pub fn targets(&self) -> impl Iterator<Item = (Place, &Target)> {
-        let objects = self.objects.iter().enumerate();
-        objects.filter_map(
-            |(place, object)| if let Body::Target(target) = &object.body { Some((place, &**target)) } else { None },
-        )
+        self.targets.iter().filter_map(|&place| {
+            if let Body::Target(target) = &self.objects[place].body { Some((place, &**target)) } else { None }
+        })
     }
 
     /// With an empty namespace, those of any.

@@ -61,7 +61,7 @@ pub fn key_named_by(mount: &Mount, setting: &Setting) -> Option<String> {
 /// are for one purpose, so a signing key never joins the serving certificate.
 pub fn by_settings(mount: &Mount) -> KeyNames {
     let mut by_purpose = BTreeMap::<_, KeyNames>::new();
-    for setting in mount.settings.iter().filter(|it| !is_for_something_else(it) && !it.speaks_of(&OTHER_USES)) {
+    for setting in mount.settings().filter(|it| !is_for_something_else(it) && !it.speaks_of(&OTHER_USES)) {
         let Some(key) = key_named_by(mount, setting) else { continue };
         let keys = by_purpose.entry(purpose(setting)).or_default();
         match (setting.is_of_ca(), setting.is_of_key()) {
@@ -129,7 +129,7 @@ pub fn is_of_ca(key: &str) -> bool {
 
 /// The keys by which the server checks its clients.
 pub fn client_ca_keys(mount: &Mount) -> Vec<String> {
-    let settings = mount.settings.iter().filter(|it| it.is_of_ca() && it.speaks_of(&["client"]));
+    let settings = mount.settings().filter(|it| it.is_of_ca() && it.speaks_of(&["client"]));
     settings.filter_map(|setting| key_named_by(mount, setting)).collect()
 }
 

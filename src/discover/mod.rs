@@ -5,8 +5,11 @@
 //! project by name.
 
 mod inventory;
+mod jobs;
+mod key_sources;
 mod keys;
 mod mounts;
+mod ports;
 mod self_managed;
 mod server;
 mod settings;
@@ -16,9 +19,10 @@ mod sources;
 mod tests;
 
 pub use inventory::{Grant, Inventory, Place};
+pub use jobs::is_certificate_role;
 pub use keys::{client_ca_keys, is_of_ca, keys_of};
 pub use mounts::{Mount, MountEvidence, mounts};
 pub use server::{Server, servers};
 pub use settings::Settings;
-pub use setup::{Hints, ServerSetup, setup_of};
-pub use sources::{SERVICE_CA_REQUEST, SourceKind, is_certificate_role, may_inject, own_arguments, own_settings};
+pub use setup::{Hints, ServerSetup, check_size, setup_of};
+pub use sources::{SERVICE_CA_REQUEST, SourceKind, own_arguments, own_settings};

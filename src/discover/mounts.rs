@@ -3,6 +3,7 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
+use std::rc::Rc;
 
 use super::settings::{SERVING, Setting, Settings};
 use crate::objects::{Container, KeyToPath, Service, VolumeSource, Workload};
@@ -75,14 +76,16 @@ pub struct Mount<'a> {
     pub shares_volume: bool,
     /// Where the serving containers see it, with the `subPath` of each place.
     places: Vec<(&'a str, &'a str)>,
-    /// What those containers are told.
-    pub settings: Vec<Setting>,
+    /// The kubelet never updates such a mount.
+    pub has_sub_path: bool,
+    /// For each of those containers.
+    settings: Vec<Rc<[Setting]>>,
 }
 
 impl Mount<'_> {
-    /// The kubelet never updates such a mount.
-    pub fn has_sub_path(&self) -> bool {
-        self.places.iter().any(|(_, sub_path)| !sub_path.is_empty())
+    /// What the serving containers that see it are told.
+    pub fn settings(&self) -> impl Iterator<Item = &Setting> {
+        self.settings.iter().flat_map(|settings| settings.iter())
     }
 
     /// What this path is within the volume: empty for the volume itself, and `None` if it lies outside.
@@ -135,23 +138,22 @@ impl Mount<'_> {
     }
 
     fn weigh(&self, volume: &str) -> MountEvidence {
-        let paths =
-            self.settings.iter().filter_map(|it| Some((it, it.value.as_deref().filter(|it| it.starts_with('/'))?)));
+        let paths = self.settings().filter_map(|it| Some((it, it.value.as_deref().filter(|it| it.starts_with('/'))?)));
         let (here, elsewhere): (Vec<_>, Vec<_>) = paths.partition(|(_, path)| self.is_at(path));
         let is_own = |it: &Setting| !it.is_of_ca() && !it.speaks_of(&OTHER_USES);
         let is_tls = |it: &Setting, path: &str| it.speaks_of(&TLS) || path.ends_with(".crt") || path.ends_with(".pem");
         // A server that is told to look elsewhere reads neither the default folder nor a likely name.
         let looks_elsewhere =
             |stems| elsewhere.iter().any(|(it, _)| is_own(it) && it.speaks_of(&["cert"]) && it.speaks_of(stems));
+        let serves_from_elsewhere = looks_elsewhere(&SERVING);
         let by_setting = here.iter().filter_map(|(setting, path)| match setting.name.clone() {
             name if !is_own(setting) => Some(MountEvidence::OtherUse(name)),
             _ if !is_tls(setting, path) => None,
             name if setting.speaks_of(&SERVING) => Some(MountEvidence::ServingSetting(name)),
-            name if looks_elsewhere(&SERVING) => Some(MountEvidence::OtherUse(name)),
+            name if serves_from_elsewhere => Some(MountEvidence::OtherUse(name)),
             name => Some(MountEvidence::TlsSetting(name)),
         });
-        let by_folder =
-            (self.is_at(DEFAULT_FOLDER) && !looks_elsewhere(&SERVING)).then_some(MountEvidence::DefaultFolder);
+        let by_folder = (self.is_at(DEFAULT_FOLDER) && !serves_from_elsewhere).then_some(MountEvidence::DefaultFolder);
         by_setting.chain(by_folder).max().unwrap_or_else(|| {
             let names = self
                 .places
@@ -182,12 +184,16 @@ pub fn mounts<'a>(service: Option<&Service>, ports: &BTreeSet<u16>, workloads: &
         if serving.is_empty() {
             serving.extend(&workload.pod.containers);
         }
+        let told = |it: &&Container| Settings::of(it, &workload.metadata.namespace).with_words().collect();
+        let settings: Vec<Rc<[Setting]>> = serving.iter().map(told).collect();
         for VolumeSource { volume, name: secret, items, is_optional } in workload.pod.sources("secret") {
-            let readers = serving.iter().filter(|it| it.volume_mounts.iter().any(|mount| mount.name == volume));
+            let readers =
+                serving.iter().zip(&settings).filter(|(it, _)| it.volume_mounts.iter().any(|it| it.name == volume));
             let places = serving.iter().flat_map(|it| &it.volume_mounts).filter(|mount| mount.name == volume);
             let mut mount = Mount {
+                has_sub_path: places.clone().any(|mount| !mount.sub_path.is_empty() || !mount.sub_path_expr.is_empty()),
                 places: places.map(|mount| (&*mount.mount_path, &*mount.sub_path)).collect(),
-                settings: readers.flat_map(|it| Settings::of(it, &workload.metadata.namespace).with_words()).collect(),
+                settings: readers.map(|(_, settings)| settings.clone()).collect(),
                 evidence: MountEvidence::None,
                 shares_volume: workload
                     .pod

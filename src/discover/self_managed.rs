@@ -2,9 +2,11 @@
 //! The writer may be another workload than the server.
 
 use super::inventory::Inventory;
+use super::jobs::is_delete_or_test_hook;
+use super::mounts::TLS;
 use super::server::Server;
-use super::settings::{Setting, Settings};
-use super::sources::{CertificateSource, SourceKind, certgen_settings, is_delete_or_test_hook};
+use super::settings::{SERVING, Setting, Settings};
+use super::sources::{CertificateSource, SourceKind, certgen_settings};
 use crate::objects::{Namespaced, ReferenceKind, Workload};
 
 const INJECTS_FROM_SECRET: &str = "cert-manager.io/inject-ca-from-secret";
@@ -34,9 +36,9 @@ pub fn self_managed(
         targets.retain(|target| target.id.kind != crate::objects::Kind::Crd);
     }
     let (mut by_permissions, mut is_turned_off) = (None, false);
-    let others = input
-        .workloads("")
-        .filter(|(place, it)| !is_delete_or_test_hook(it) && sources.iter().all(|it| it.place != *place));
+    let others = input.workloads("").filter(|(_, it)| !it.is_job() && !is_delete_or_test_hook(it));
+    // A server may be told the name of cert-manager's Secret in order to read it.
+    let has_certificate = sources.iter().any(|source| matches!(source.kind, SourceKind::Certificate(_)));
     for (_, workload) in others {
         let grants = input.grants(workload);
         let writes_secret = secret.is_some_and(|secret| grants.iter().any(|grant| grant.writes_secret(secret)));
@@ -45,7 +47,8 @@ pub fn self_managed(
         if !is_server && !writes_secret {
             continue;
         }
-        match (switch(workload, secret.filter(|_| writes_secret), is_server || written.is_some()), written) {
+        let named = secret.filter(|_| writes_secret && !(is_server && has_certificate));
+        match (switch(workload, named, is_server || written.is_some()), written) {
             (Switch::On(setting), _) => return Some(format!("{workload} has {setting}")),
             (Switch::Off, _) => is_turned_off |= is_server || written.is_some(),
             (Switch::Unstated, Some(target)) if writes_secret && !has_source => {
@@ -90,10 +93,23 @@ fn switch(workload: &Workload, secret: Option<&Namespaced>, is_involved: bool) -
         }
         None => match (settings.iter().find(makes_its_own), settings.iter().find(names_secret)) {
             (Some(it), _) => Switch::On(format!("{it}, by which it makes its own certificate")),
-            (_, Some(it)) if is_involved || workload.is_job() => {
-                Switch::On(format!("{it}, which names the Secret, and may write it"))
-            }
+            (_, Some(it)) if is_involved => Switch::On(format!("{it}, which names the Secret, and may write it")),
             _ => Switch::Unstated,
         },
     }
+}
+
+/// For a server that mounts no certificate. One of its settings may name the Secret that it keeps.
+pub fn self_managed_unmounted(
+    input: &Inventory,
+    server: &Server,
+    serving: &[&Workload],
+    namespace: &str,
+) -> Option<String> {
+    let mut settings = serving.iter().flat_map(|it| &it.pod.containers).flat_map(|it| Settings::of(it, namespace).all);
+    let is_its_secret = |it: &Setting| {
+        it.speaks_of(&["secret"]) && (it.speaks_of(&SERVING) || it.speaks_of(&TLS)) && !it.speaks_of(&["namespace"])
+    };
+    let secret = settings.find(is_its_secret).and_then(|it| Some(Namespaced::new(namespace, &it.value?)));
+    self_managed(input, server, secret.as_ref(), serving, &[])
 }

@@ -1,6 +1,11 @@
 //! What a container is told, by its arguments and its environment.
 
+use std::collections::HashMap;
+
 use crate::objects::Container;
+
+/// How many bytes the `$(NAME)` of one container may stand for. Past that, they stay as they are.
+const MAX_EXPANSION: usize = 1 << 16;
 
 /// What a setting about the webhook's own server speaks of.
 pub const SERVING: [&str; 4] = ["webhook", "admission", "serving", "conversion"];
@@ -34,12 +39,11 @@ impl Setting {
     }
 
     /// A variable often starts with its program's name. Of that, only what speaks of serving says anything.
-    fn variable(name: &str, value: Option<String>, container: &Container) -> Self {
-        let (mut setting, program) = (Self::new(name, value), container.repository().rsplit('/').next());
-        let program = words_of(program.unwrap_or_default());
-        if setting.words.starts_with(&program) {
+    fn variable(name: &str, value: Option<String>, program: &[String]) -> Self {
+        let mut setting = Self::new(name, value);
+        if setting.words.starts_with(program) {
             setting.words.drain(..program.len());
-            setting.words.extend(program.into_iter().filter(|word| SERVING.contains(&&**word)));
+            setting.words.extend(program.iter().filter(|word| SERVING.contains(&word.as_str())).cloned());
         }
         setting
     }
@@ -79,6 +83,29 @@ impl std::fmt::Display for Setting {
     }
 }
 
+/// A container's variables, as the kubelet puts them into later ones and into its arguments.
+struct Variables {
+    values: HashMap<String, String>,
+    room: usize,
+}
+
+impl Variables {
+    fn expand(&mut self, text: &str) -> String {
+        let mut parts = text.split("$(");
+        let mut expanded = parts.next().unwrap_or_default().to_owned();
+        for part in parts {
+            match part.split_once(')').and_then(|(name, rest)| Some((self.values.get(name)?, rest))) {
+                Some((value, rest)) if value.len() <= self.room => {
+                    self.room -= value.len();
+                    expanded.extend([value, rest]);
+                }
+                _ => expanded.extend(["$(", part]),
+            }
+        }
+        expanded
+    }
+}
+
 /// All that one container is told.
 pub struct Settings {
     pub all: Vec<Setting>,
@@ -89,24 +116,19 @@ pub struct Settings {
 impl Settings {
     /// `namespace` is the pod's. A shell script among the arguments is read as so many more of them.
     pub fn of(container: &Container, namespace: &str) -> Self {
-        let mut all: Vec<Setting> = Vec::new();
-        let expand = |text: &str, known: &[Setting]| {
-            let variables =
-                known.iter().filter_map(|it| Some((&it.name, it.value.as_ref().filter(|it| it.len() <= 253)?)));
-            let substitute = |text: String, (name, value): (&String, &String)| match text.len() {
-                ..=4096 => text.replace(&format!("$({name})"), value),
-                _ => text,
-            };
-            if text.contains("$(") { variables.fold(text.into(), substitute) } else { text.into() }
-        };
+        let (mut all, mut variables) = (Vec::new(), Variables { values: HashMap::new(), room: MAX_EXPANSION });
+        let program = words_of(container.repository().rsplit('/').next().unwrap_or_default());
         for variable in &container.env {
+            let (name, value) = (variable["name"].as_str().unwrap_or_default(), variable["value"].as_str());
             let is_namespace = variable["valueFrom"]["fieldRef"]["fieldPath"] == "metadata.namespace";
-            let value = variable["value"].as_str().or(is_namespace.then_some(namespace)).map(|it| expand(it, &all));
-            all.push(Setting::variable(variable["name"].as_str().unwrap_or_default(), value, container));
+            let value = value.or(is_namespace.then_some(namespace)).map(|it| variables.expand(it));
+            variables.values.extend(value.clone().filter(|it| it.len() <= 253).map(|value| (name.into(), value)));
+            all.push(Setting::variable(name, value, &program));
         }
         let parts = container.command.iter().chain(&container.args).flat_map(|argument| argument.split_whitespace());
-        let parts: Vec<_> =
-            parts.map(|part| expand(part.replace(['"', '\''], "").trim_end_matches([';', '&', '\\']), &all)).collect();
+        let parts: Vec<_> = parts
+            .map(|part| variables.expand(part.replace(['"', '\''], "").trim_end_matches([';', '&', '\\'])))
+            .collect();
 
         let (mut parts, mut words) = (parts.into_iter().peekable(), Vec::new());
         while let Some(part) = parts.next() {

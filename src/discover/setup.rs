@@ -1,16 +1,24 @@
 //! All that the input says of one server.
 
-use super::inventory::Inventory;
+use std::collections::BTreeSet;
+
+use super::inventory::{Inventory, Place};
+use super::key_sources::key_names;
 use super::mounts::{Mount, MountEvidence, TLS, mounts};
+use super::ports::Calls;
 use super::server::Server;
 use super::settings::Settings;
-use super::sources::{CertificateSource, SourceKind, sources};
-use super::{keys, self_managed};
+use super::sources::{CertificateSource, SourceKind, own_arguments, sources};
+use super::{jobs, keys, self_managed};
 use crate::error::{Error, Result};
 use crate::objects::{Certificate, INJECT_FROM_CERTIFICATE, Namespaced, ReferenceKind, Secret, Workload};
 use crate::pki::{Host, pem};
 use crate::spec::{KeyNames, names};
 use crate::text::list;
+
+/// Each Secret of a pod is weighed against each of its settings and mounts.
+const MAX_SECRETS: usize = 64;
+const MAX_MOUNTS: usize = 500;
 
 /// What the flags already say.
 pub struct Hints<'a> {
@@ -31,6 +39,10 @@ pub struct ServerSetup<'a> {
     /// What the key names rest on.
     pub keys_evidence: &'static str,
     pub sources: Vec<CertificateSource<'a>>,
+    /// The Jobs that may make it too, each with the reason.
+    pub suspects: Vec<(Place, &'static str)>,
+    /// A port of its pods that nothing shows to serve this Secret.
+    pub unproven_port: Option<u16>,
     /// Why something in the input seems to manage the certificate itself.
     pub self_managed: Option<String>,
 }
@@ -47,7 +59,9 @@ pub fn setup_of<'a>(input: &'a Inventory, server: &Server<'a>, hints: &Hints) ->
             if all.len() == 1 { all } else { Vec::new() }
         }
     };
-    let mut mounts = mounts(service, &server.ports(), &workloads);
+    workloads.iter().try_for_each(|workload| check_size(workload))?;
+    let (mut mounts, calls) = (mounts(service, &server.ports(), &workloads), Calls::new(input, server, &workloads));
+    let by_pods: Vec<_> = mounts.iter().map(|mount| (mount.secret, mount.evidence.clone())).collect();
     for mount in &mut mounts {
         let secret = Namespaced::new(hints.namespace, mount.secret);
         let named = source_evidence(input, server, &secret, &workloads).map(MountEvidence::Source);
@@ -60,9 +74,17 @@ pub fn setup_of<'a>(input: &'a Inventory, server: &Server<'a>, hints: &Hints) ->
             None => mount.evidence.clone(),
         };
     }
-    let (name, evidence) = match hints.secret {
-        Some(name) => (name, MountEvidence::Flag),
-        None => choose(&mounts)?.ok_or_else(|| no_certificate(input, server, &workloads, &mounts))?,
+    // A setting does not say which of several ports it is for, and a Certificate does.
+    let is_named = |mount: &Mount| matches!(mount.evidence, MountEvidence::Source(_));
+    if calls.has_several_ports() && mounts.iter().any(is_named) {
+        mounts.retain(|mount| is_named(mount) || mount.evidence == MountEvidence::Flag);
+    }
+    let is_plain = mounts.iter().any(|mount| mount.evidence > MountEvidence::Name);
+    let unmounted = (!is_plain).then(|| read_through_api(input, server, hints.namespace, &workloads)).flatten();
+    let (name, evidence) = match (hints.secret, unmounted) {
+        (Some(name), _) => (name, MountEvidence::Flag),
+        (None, Some(found)) => found,
+        (None, None) => choose(&mounts)?.ok_or_else(|| no_certificate(input, server, &workloads, &mounts))?,
     };
     names::object(name).map_err(|rule| Error::new(format!("bad Secret name \"{name}\": {rule}")))?;
     let secret = Namespaced::new(hints.namespace, name);
@@ -71,7 +93,11 @@ pub fn setup_of<'a>(input: &'a Inventory, server: &Server<'a>, hints: &Hints) ->
     let sources = sources(input, server, &secret, &workloads);
     let (keys, keys_evidence) = key_names(input, &secret, &mounts, &sources, hints.keys);
     let self_managed = self_managed::self_managed(input, server, Some(&secret), &workloads, &sources);
+    let is_made_for_it = source_evidence(input, server, &secret, &workloads).is_some();
+    let by_mount = by_pods.iter().find(|(it, _)| *it == name).map_or(&evidence, |(_, evidence)| evidence);
     Ok(ServerSetup {
+        suspects: jobs::suspects(input, server, &secret, &sources),
+        unproven_port: calls.unproven_port(server, by_mount, is_made_for_it),
         server: server.clone(),
         workloads,
         secret,
@@ -87,18 +113,63 @@ pub fn setup_of<'a>(input: &'a Inventory, server: &Server<'a>, hints: &Hints) ->
 impl ServerSetup<'_> {
     /// Fails unless it is plain that the server uses this Secret.
     pub fn check_served(&self, input: &Inventory) -> Result<()> {
-        let is_named = |workload: &Workload| {
-            let settings = workload.pod.all_containers().flat_map(|it| Settings::of(it, &self.secret.namespace).all);
-            let mut users = input.users_of(ReferenceKind::Secret, &self.secret.namespace, &self.secret.name);
-            settings.filter_map(|it| it.value).any(|value| value == self.secret.name)
-                || users.any(|place| input.objects[place].workload().is_some_and(|it| std::ptr::eq(it, workload)))
-        };
-        let is_unused = !self.workloads.is_empty() && !self.workloads.iter().any(|workload| is_named(workload));
+        let is_unused = !self.workloads.is_empty() && !is_in_use(input, &self.server, &self.secret, &self.workloads);
         if is_unused || self.evidence == MountEvidence::None {
             return Err(no_certificate(input, &self.server, &self.workloads, &self.mounts));
         }
         Ok(())
     }
+}
+
+pub fn check_size(workload: &Workload) -> Result<()> {
+    let mounts: usize = workload.pod.all_containers().map(|it| it.volume_mounts.len()).sum();
+    if workload.pod.sources("secret").count() > MAX_SECRETS || mounts > MAX_MOUNTS {
+        return Err(Error::new(format!(
+            "{workload} is past the limit of {MAX_SECRETS} Secrets or {MAX_MOUNTS} mounts"
+        ))
+        .hint("Give `manifests` the flags of `ensure`, and no file"));
+    }
+    Ok(())
+}
+
+/// The server's pods refer to it or are told its name, or its callers are known to trust it.
+fn is_in_use(input: &Inventory, server: &Server, secret: &Namespaced, workloads: &[&Workload]) -> bool {
+    let is_server = |place: Place| {
+        input.objects[place].workload().is_some_and(|it| workloads.iter().any(|own| std::ptr::eq(it, *own)))
+    };
+    let mut settings =
+        workloads.iter().flat_map(|it| it.pod.all_containers()).flat_map(|it| Settings::of(it, &secret.namespace).all);
+    let is_trusted = |source: CertificateSource| match source.kind {
+        SourceKind::Certificate(certificate) => is_injected(server, certificate),
+        kind => matches!(kind, SourceKind::Hookcert(_)),
+    };
+    input.users_of(ReferenceKind::Secret, &secret.namespace, &secret.name).any(is_server)
+        || settings.any(|it| it.value.as_ref() == Some(&secret.name))
+        || sources(input, server, secret, workloads).into_iter().any(is_trusted)
+}
+
+/// The one Secret that a Certificate or a Job of ours makes for this server, which need not mount it.
+fn read_through_api<'a>(
+    input: &'a Inventory,
+    server: &Server,
+    namespace: &str,
+    workloads: &[&Workload],
+) -> Option<(&'a str, MountEvidence)> {
+    let certificates = input.certificates().filter(|(place, _)| input.objects[*place].may_be_in(namespace));
+    let arguments = input.workloads(namespace).filter_map(|(_, job)| own_arguments(job));
+    let of_jobs = arguments.filter_map(|all| Some(&all.windows(2).find(|pair| pair[0] == "--secret")?[1]));
+    let names: BTreeSet<_> = certificates.map(|(_, it)| &it.spec.secret_name).chain(of_jobs).collect();
+    let mut found = names.into_iter().filter_map(|name| {
+        let secret = Namespaced::new(namespace, name);
+        let how = source_evidence(input, server, &secret, workloads)?;
+        is_in_use(input, server, &secret, workloads).then_some((&**name, MountEvidence::Source(how)))
+    });
+    found.next().filter(|_| found.next().is_none())
+}
+
+fn is_injected(server: &Server, certificate: &Certificate) -> bool {
+    let wanted = format!("/{}", certificate.metadata.name);
+    server.callers.iter().any(|(target, _)| target.metadata.annotation(INJECT_FROM_CERTIFICATE).ends_with(&wanted))
 }
 
 /// The Secret with the strongest evidence. `None` where there is no candidate.
@@ -121,6 +192,10 @@ fn no_certificate(input: &Inventory, server: &Server, workloads: &[&Workload], m
         return Error::new("no pod behind the webhook mounts a Secret, as far as the input shows")
             .hint("Add the file that has its Service and its workload, or name the Secret with --secret");
     };
+    if let Some(sign) = self_managed::self_managed_unmounted(input, server, workloads, &workload.metadata.namespace) {
+        return Error::new(format!("it manages the certificate itself, and would fight hookcert: {sign}"))
+            .hint("If that can be turned off, have it read a Secret instead, and then pass --secret and --take-over");
+    }
     let mut hint = String::from(
         "Add a volume such as {name: tls, secret: {secretName: webhook-tls}}, mount it at /tls, and point the server at \
          it with its own flags, such as --tls-cert-file=/tls/tls.crt and --tls-private-key-file=/tls/tls.key",
@@ -129,9 +204,7 @@ fn no_certificate(input: &Inventory, server: &Server, workloads: &[&Workload], m
         let others = list(mounts.iter().map(|mount| mount.secret));
         hint += &format!(". If it serves from one of the Secrets that it has ({others}), name that with --secret");
     }
-    if let Some(sign) = self_managed::self_managed(input, server, None, workloads, &[]) {
-        hint += &format!(". It also manages its certificate itself: {sign}. Turn that off");
-    }
+
     Error::new(format!("{workload} mounts no certificate")).hint(hint)
 }
 
@@ -141,10 +214,7 @@ fn source_evidence(input: &Inventory, server: &Server, secret: &Namespaced, work
     sources(input, server, secret, workloads).into_iter().find_map(|CertificateSource { place, kind }| {
         let is_for_server = match &kind {
             SourceKind::Certificate(certificate) => {
-                let wanted = format!("/{}", certificate.metadata.name);
-                let mut targets = server.callers.iter().map(|(target, _)| target);
-                targets.any(|target| target.metadata.annotation(INJECT_FROM_CERTIFICATE).ends_with(&wanted))
-                    || certificate.spec.dns_names.iter().any(|name| covers(name))
+                is_injected(server, certificate) || certificate.spec.dns_names.iter().any(|name| covers(name))
             }
             SourceKind::Certgen(_, settings) => {
                 settings.iter().filter_map(|it| it.value("--host")).any(|it| it.split(',').any(covers))
@@ -158,7 +228,7 @@ fn source_evidence(input: &Inventory, server: &Server, secret: &Namespaced, work
                 secret.keys().any(|key| pem::chain(secret.get(key)).is_ok_and(|(leaf, _)| leaf.covers(&server.host)))
             }
             SourceKind::ServiceCa => server.service.as_ref().is_some_and(|it| it.name == input.objects[place].name),
-            SourceKind::Script(_) => false,
+            SourceKind::Script(..) => false,
         };
         is_for_server.then(|| format!("{} is for this server", input.objects[place]))
     })
@@ -174,67 +244,4 @@ fn is_for_names(certificate: &Certificate) -> bool {
 fn holds_something_else(secret: &Secret) -> bool {
     let is_tls = |key: &str| TLS.iter().any(|stem| key.to_ascii_lowercase().contains(stem)) && !keys::is_of_ca(key);
     secret.keys().next().is_some() && !secret.keys().any(is_tls)
-}
-
-/// The key names that differ from a new Secret's, and what the certificate's rests on.
-fn key_names(
-    input: &Inventory,
-    secret: &Namespaced,
-    mounts: &[Mount],
-    sources: &[CertificateSource],
-    given: &KeyNames,
-) -> (KeyNames, &'static str) {
-    let mut candidates = vec![(given.clone(), "the flags name them")];
-    let usual = KeyNames { cert: Some("tls.crt".into()), key: Some("tls.key".into()), ca: None };
-    candidates.extend(input.certificate_of(secret).map(|_| (usual, "the Certificate writes them")));
-    candidates.extend(mounts.iter().map(|mount| (keys::by_settings(mount), "the server's arguments name them")));
-    for source in sources {
-        let flags = |settings: &Settings| {
-            let flag = |name| settings.value(name).map(String::from);
-            KeyNames { cert: flag("--cert-name"), key: flag("--key-name"), ca: flag("--ca-name") }
-        };
-        let stock = KeyNames { cert: Some("cert".into()), key: Some("key".into()), ca: Some("ca".into()) };
-        match &source.kind {
-            SourceKind::Hookcert(settings) => candidates.push((flags(settings), "hookcert's Job names them")),
-            SourceKind::Certgen(_, all) => {
-                let creating = all.iter().filter(|settings| settings.value("--host").is_some());
-                candidates.extend(
-                    creating.map(|it| (keys::first_known(&[flags(it), stock.clone()]), "the old Job writes them")),
-                );
-            }
-            _ => {}
-        }
-    }
-    for mount in mounts {
-        let files = mount
-            .workload
-            .pod
-            .sources("configMap")
-            .filter_map(|it| input.find("ConfigMap", &secret.namespace, it.name));
-        let values = mount.settings.iter().filter(|it| !keys::is_for_something_else(it)).flat_map(|it| &it.value);
-        let paths = files.flat_map(|place| &input.objects[place].paths).chain(values);
-        candidates.push((
-            keys::by_names(mount.files_among(paths.map(String::as_str))),
-            "the server is given files of those names",
-        ));
-    }
-    candidates.extend(mounts.iter().map(|mount| (keys::by_names(mount.files()), "the volume names them")));
-    let rendered = input.secret(secret).map(|(_, secret)| keys::by_names(secret.keys().map(|key| (key, key))));
-    candidates.extend(rendered.map(|keys| (keys, "the Secret in the input has them")));
-    // Whatever else reads the CA from this Secret, as a ServiceMonitor does.
-    let references = input
-        .users_of(ReferenceKind::Secret, &secret.namespace, &secret.name)
-        .flat_map(|it| &input.objects[it].references);
-    let read = references.filter(|it| it.name == secret.name).filter_map(|it| it.key.as_deref());
-    let listed = mounts.iter().flat_map(|mount| &mount.items).map(|item| &*item.key);
-    let ca = read.chain(listed).find(|key| keys::is_of_ca(key) && !key.to_ascii_lowercase().contains("key"));
-    candidates.push((KeyNames { ca: ca.map(String::from), ..KeyNames::default() }, ""));
-
-    let evidence =
-        candidates.iter().find(|(keys, _)| keys.cert.is_some()).map_or("the defaults", |(_, evidence)| evidence);
-    let mut found = keys::first_known(&candidates.into_iter().map(|(keys, _)| keys).collect::<Vec<_>>());
-    found.ca.take_if(|ca| ca != "ca" && mounts.iter().any(|mount| keys::client_ca_keys(mount).contains(ca)));
-    let unusual = |given: &Option<String>, key: Option<String>, usual| given.clone().or(key.filter(|key| key != usual));
-    let (cert, key) = (unusual(&given.cert, found.cert, "tls.crt"), unusual(&given.key, found.key, "tls.key"));
-    (KeyNames { cert, key, ca: unusual(&given.ca, found.ca, "ca.crt") }, evidence)
 }

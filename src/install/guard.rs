@@ -101,7 +101,11 @@ impl Install {
 
     /// For this install's targets, which it fills from the serving Secret, also when they are created.
     pub fn guard(&self) -> Vec<Value> {
-        let Some(version) = self.guard else { return Vec::new() };
+        self.guard_in(self.guard)
+    }
+
+    pub fn guard_in(&self, version: Option<GuardVersion>) -> Vec<Value> {
+        let Some(version) = version else { return Vec::new() };
         if !self.spec.names_targets() || self.guarded_services().is_empty() {
             return Vec::new();
         }
@@ -138,7 +142,7 @@ impl Install {
             matches.push((".selector", json!({"resourceRules": rules, "objectSelector": labels})));
         }
 
-        let (name, binding) = (format!("{}.{}", self.name, spec.secret.namespace), version.bindings());
+        let (name, binding) = (self.name_in_cluster(), version.bindings());
         let secret =
             json!({"name": spec.secret.name, "namespace": spec.secret.namespace, "parameterNotFoundAction": "Allow"});
         let object =

@@ -80,6 +80,11 @@ impl Install {
         json!({"app.kubernetes.io/name": "hookcert", "app.kubernetes.io/component": self.name})
     }
 
+    /// Outside its own namespace, the name must differ from that of the same install elsewhere.
+    pub fn name_in_cluster(&self) -> String {
+        format!("{}.{}", self.name, self.spec.secret.namespace)
+    }
+
     pub fn account(&self) -> &str {
         self.pod.account.as_ref().unwrap_or(&self.name)
     }

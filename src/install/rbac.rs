@@ -102,8 +102,8 @@ impl Install {
         let mut objects = Vec::from_iter(self.pod.account.is_none().then_some(account));
         for (namespace, rules) in self.rules().0.into_iter().filter(|_| !self.pod.omits_rbac) {
             let kind = if namespace.is_some() { "Role" } else { "ClusterRole" };
-            // Outside its own namespace, the name must differ from that of the same install elsewhere.
-            let name = if namespace == Some(home) { self.name.clone() } else { format!("{}.{home}", self.name) };
+
+            let name = if namespace == Some(home) { self.name.clone() } else { self.name_in_cluster() };
             let binding = json!({
                 "roleRef": {"apiGroup": RBAC, "kind": kind, "name": name},
                 "subjects": [{"kind": "ServiceAccount", "name": self.account(), "namespace": home}],

@@ -3,13 +3,16 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::certificate::Certificate;
+use super::certificate::{Certificate, IssuerSpec};
 use super::kinds::Kind;
 use super::rbac::{Binding, Role};
 use super::secret::Secret;
 use super::service::Service;
 use super::target::{RawTarget, Target, TargetReader};
 use super::workload::Workload;
+
+/// As JSON. The API server stores little more, and discovery needs many times a pod's size in memory.
+const MAX_POD_BYTES: usize = 1 << 20;
 
 /// One object, with the references that it makes to others.
 pub struct Object {
@@ -20,10 +23,12 @@ pub struct Object {
     pub name: String,
     pub body: Body,
     pub references: Vec<ObjectReference>,
-    /// The paths of PEM files in a ConfigMap's text.
-    pub paths: Vec<String>,
+    /// A ConfigMap's data, a pod's arguments and the like, in which any word may be another object's name.
+    pub text: String,
     /// It has an annotation of Argo CD's.
     pub is_for_argo: bool,
+    /// An annotation by which it asks cert-manager for a certificate or a bundle.
+    pub cert_manager_request: Option<String>,
 }
 
 /// The kinds that hookcert looks into.
@@ -35,10 +40,14 @@ pub enum Body {
     Role(Box<Role>),
     Binding(Box<Binding>),
     Certificate(Box<Certificate>),
+    /// An Issuer or a ClusterIssuer.
+    Issuer(IssuerSpec),
+    /// A ServiceAccount, with its pull Secrets.
+    Account(Value),
     /// A Namespace, with its labels.
     Namespace(Value),
-    /// It is of one of these kinds, and a field has the wrong type.
-    Unreadable,
+    /// It is of one of these kinds, and has this.
+    Unreadable(&'static str),
     Other,
 }
 
@@ -49,6 +58,8 @@ pub enum ReferenceKind {
     ConfigMap,
     Issuer,
     Secret,
+    /// A word of an object's `text`.
+    Any,
 }
 
 /// A name that stands where any kind of object, known or not, would refer to another.
@@ -72,10 +83,19 @@ impl Object {
             (_, "", "Secret") => Box::deserialize(value).map(Body::Secret),
             (_, "", "Namespace") => Ok(Body::Namespace(metadata["labels"].clone())),
             (_, "rbac.authorization.k8s.io", "Role" | "ClusterRole") => Box::deserialize(value).map(Body::Role),
-            (_, "rbac.authorization.k8s.io", _) => Box::deserialize(value).map(Body::Binding),
+            (_, "rbac.authorization.k8s.io", "RoleBinding" | "ClusterRoleBinding") => {
+                Box::deserialize(value).map(Body::Binding)
+            }
             (_, "cert-manager.io", "Certificate") => Box::deserialize(value).map(Body::Certificate),
-            _ if Workload::template(value).is_some() => Workload::parse(value).map(|it| Body::Workload(it.into())),
-            _ => Ok(Body::Other),
+            (_, "cert-manager.io", "Issuer" | "ClusterIssuer") => Ok(Body::Issuer(IssuerSpec::of(&value["spec"]))),
+            (_, "", "ServiceAccount") => Ok(Body::Account(value["imagePullSecrets"].clone())),
+            _ => match Workload::template(value) {
+                Some(pod) if pod.to_string().len() > MAX_POD_BYTES => {
+                    Ok(Body::Unreadable("a pod past the limit of 1 MiB"))
+                }
+                Some(_) => Workload::parse(value).map(|it| Body::Workload(it.into())),
+                None => Ok(Body::Other),
+            },
         };
         let mut references = Vec::new();
         if target.is_none() {
@@ -88,22 +108,33 @@ impl Object {
             let name = names.iter().find_map(|pointer| value.pointer(pointer));
             name.into_iter().for_each(|name| collect_references(name, "secret", &mut references));
         }
-        let texts = value["data"].as_object().filter(|_| kind == "ConfigMap").into_iter().flatten();
-        let is_gap = |it: char| it.is_whitespace() || "\"'=:,;".contains(it);
-        let words = texts.filter_map(|(_, text)| text.as_str()).flat_map(|text| text.split(is_gap));
-        let paths = words
-            .filter(|it| it.starts_with('/') && [".crt", ".cert", ".key", ".pem"].iter().any(|end| it.ends_with(end)));
-        let mut annotations = metadata["annotations"].as_object().into_iter().flatten();
+        // serde's message may quote a Secret.
+        let body = body.unwrap_or(Body::Unreadable("a field of the wrong type, such as a number where text belongs"));
+        let annotations = || metadata["annotations"].as_object().into_iter().flatten().map(|(key, _)| key);
+        let asks = |key: &&String| {
+            key.strip_prefix("cert-manager.io/").is_some_and(|it| it.starts_with("inject-") || it.ends_with("issuer"))
+        };
         Some(Self {
-            is_for_argo: annotations.any(|(key, _)| key.starts_with("argocd.argoproj.io/")),
+            is_for_argo: annotations().any(|key| key.starts_with("argocd.argoproj.io/")),
+            cert_manager_request: annotations().find(asks).cloned(),
             api_version,
             kind: kind.into(),
             namespace: text(&metadata["namespace"]),
             name: text(&metadata["name"]),
-            body: body.unwrap_or(Body::Unreadable), // serde's message may quote a Secret
+            text: free_text(&body, value),
+            body,
             references,
-            paths: paths.map(String::from).collect(),
         })
+    }
+
+    /// Whether it needs cert-manager's CRDs.
+    pub fn is_of_cert_manager(&self) -> bool {
+        self.api_version.split('/').next().is_some_and(|group| group.ends_with("cert-manager.io"))
+    }
+
+    /// Those of its `text`.
+    pub fn words(&self) -> impl Iterator<Item = &str> {
+        self.text.split(|it: char| it.is_whitespace() || "\"'`=:,;()[]{}".contains(it)).filter(|it| !it.is_empty())
     }
 
     pub fn may_be_in(&self, namespace: &str) -> bool {
@@ -118,6 +149,47 @@ impl Object {
 impl std::fmt::Display for Object {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{} {}", self.kind, self.name)
+    }
+}
+
+fn free_text(body: &Body, value: &Value) -> String {
+    let mut text = String::new();
+    let mut add = |value: &Value| collect_text(value, &mut text);
+    match body {
+        Body::Workload(workload) => {
+            for container in workload.pod.all_containers() {
+                let variables = container.env.iter().filter_map(|variable| variable["value"].as_str());
+                let parts = container.command.iter().chain(&container.args).map(String::as_str).chain(variables);
+                text.extend(parts.flat_map(|part| [part, " "]));
+            }
+        }
+        Body::Role(_) => {
+            let is_for_maps =
+                |rule: &&Value| rule["resources"].as_array().is_some_and(|it| it.contains(&"configmaps".into()));
+            value["rules"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .filter(is_for_maps)
+                .for_each(|it| add(&it["resourceNames"]));
+        }
+        Body::Other => [&value["data"], &value["spec"]].into_iter().for_each(add),
+        _ => {}
+    }
+    text
+}
+
+/// Without labels, and without what is known to name a Secret.
+fn collect_text(value: &Value, text: &mut String) {
+    match value {
+        Value::String(part) => text.extend([part, " "]),
+        Value::Array(items) => items.iter().for_each(|item| collect_text(item, text)),
+        Value::Object(fields) => {
+            let is_free =
+                |field: &str| !["selector", "labels", "secret"].iter().any(|it| field.to_lowercase().ends_with(it));
+            fields.iter().filter(|(field, _)| is_free(field)).for_each(|(_, value)| collect_text(value, text));
+        }
+        _ => {}
     }
 }
 

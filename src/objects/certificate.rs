@@ -1,7 +1,7 @@
-//! cert-manager's Certificate.
+//! cert-manager's Certificate and Issuer.
 
 use serde::Deserialize;
-use serde::de::IgnoredAny;
+use serde_json::{Map, Value};
 
 use super::metadata::{Labels, Metadata};
 
@@ -22,17 +22,29 @@ pub struct CertificateSpec {
     pub usages: Vec<String>,
     pub issuer_ref: IssuerReference,
     pub secret_template: SecretTemplate,
-    pub keystores: Option<IgnoredAny>,
-    pub additional_output_formats: Option<IgnoredAny>,
+    pub duration: Option<String>,
+    pub renew_before: Option<String>,
+    pub renew_before_percentage: Option<u8>,
+    pub private_key: Map<String, Value>,
+    /// Every other field.
+    #[serde(flatten)]
+    pub rest: Map<String, Value>,
 }
 
 /// Who is to sign.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct IssuerReference {
-    /// Empty means Issuer.
-    pub kind: String,
+    /// Empty means cert-manager's own.
+    pub group: String,
+    kind: String,
     pub name: String,
+}
+
+impl IssuerReference {
+    pub fn kind(&self) -> &str {
+        if self.kind.is_empty() { "Issuer" } else { &self.kind }
+    }
 }
 
 /// The labels and annotations that cert-manager puts on the Secret.
@@ -41,4 +53,23 @@ pub struct IssuerReference {
 pub struct SecretTemplate {
     pub labels: Labels,
     pub annotations: Labels,
+}
+
+/// How an Issuer or a ClusterIssuer signs.
+pub enum IssuerSpec {
+    SelfSigned,
+    /// With the CA in this Secret.
+    Ca(String),
+    /// By ACME, Vault or the like.
+    Other,
+}
+
+impl IssuerSpec {
+    pub fn of(spec: &Value) -> Self {
+        match spec["ca"]["secretName"].as_str() {
+            Some(secret) => Self::Ca(secret.into()),
+            None if spec["selfSigned"].is_object() => Self::SelfSigned,
+            None => Self::Other,
+        }
+    }
 }

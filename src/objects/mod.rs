@@ -18,7 +18,7 @@ mod workload;
 
 pub use address::{Destination, Namespaced, ObjectId, TargetId, WorkloadId};
 pub use any::{Body, Object, ReferenceKind};
-pub use certificate::Certificate;
+pub use certificate::{Certificate, CertificateSpec, IssuerSpec};
 pub use edits::{EntryEdit, Injection, Restart, SecretEdit, SecretWrite};
 pub use guard::{GUARD_NAME, GuardVersion};
 pub use kinds::{Kind, Resource};

@@ -79,6 +79,11 @@ impl Workload {
         })
     }
 
+    /// For a Job or a CronJob, as a JSON pointer.
+    pub fn first_container(&self) -> String {
+        format!("{}/spec/template/spec/containers/0", if self.kind == "CronJob" { "/spec/jobTemplate" } else { "" })
+    }
+
     /// Whether it runs to an end, once or on a schedule.
     pub fn is_job(&self) -> bool {
         matches!(&*self.kind, "Job" | "CronJob")
@@ -184,6 +189,7 @@ pub struct VolumeMount {
     pub name: String,
     pub mount_path: String,
     pub sub_path: String,
+    pub sub_path_expr: String,
 }
 
 impl Container {

@@ -111,7 +111,7 @@ impl Finder<'_> {
                 Observed { targets: targets.into(), serving: self.read[&secret].clone(), ..Observed::default() };
             let spec =
                 Spec { secret, services: vec![service.clone()], keys: discover::keys_of(mount), ..Spec::default() };
-            let (pods, has_sub_path) = (Vec::new(), mount.has_sub_path());
+            let (pods, has_sub_path) = (Vec::new(), mount.has_sub_path);
             let mut candidate = MountedSecret { spec, observed, port, pods, has_sub_path, is_guess: false };
             correct_ca_key(&mut candidate, mount, api);
             let fit = fit(&candidate, self.server, mount, mounts.len() > 1 || mount.shares_volume, api);

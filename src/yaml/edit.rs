@@ -4,7 +4,6 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use serde_json::Value;
-use serde_saphyr::options::DuplicateKeyPolicy;
 
 use super::input::{Input, Layout, Piece, flatten};
 use super::reader::{Document, Field, Reader, Slice};
@@ -14,7 +13,7 @@ use crate::error::{Error, Result};
 /// A change to one field, given by its JSON pointer. A field that is absent stays so.
 pub enum Edit {
     Remove(String),
-    Set(String, String),
+    Set(String, Value),
 }
 
 /// All that is to differ from the input.
@@ -152,14 +151,8 @@ fn document(object: &Value, has_blocks: bool) -> Result<String> {
     Ok(format!("---\n{}", serde_saphyr::to_string_with_options(object, options).map_err(Error::new)?))
 }
 
-/// With nothing left out, and with scalars as kubectl reads them.
 fn whole_value(text: &str) -> Option<Value> {
-    let options = serde_saphyr::options! {
-        duplicate_keys: DuplicateKeyPolicy::LastWins,
-        legacy_octal_numbers: true,
-        budget: None, // the first reading kept to our own limits
-    };
-    serde_json::from_str(text).ok().or_else(|| serde_saphyr::from_str_with_options(text, options).ok())
+    serde_json::from_str(text).ok().or_else(|| Reader::whole(text))
 }
 
 /// Changes the text where it stands, so that comments and layout survive. Where that does not read
@@ -209,9 +202,7 @@ fn read(text: &str) -> Option<(Document<()>, HashMap<String, Field>)> {
 fn apply(edits: &[Edit], object: &mut Value) {
     for edit in edits {
         match edit {
-            Edit::Set(pointer, text) => {
-                object.pointer_mut(pointer).into_iter().for_each(|value| *value = text.clone().into())
-            }
+            Edit::Set(pointer, new) => object.pointer_mut(pointer).into_iter().for_each(|value| *value = new.clone()),
             Edit::Remove(pointer) => {
                 let (parent, key) = pointer.rsplit_once('/').unwrap_or_default();
                 let fields = object.pointer_mut(parent).and_then(Value::as_object_mut);
@@ -230,7 +221,7 @@ fn splice(text: &str, edit: &Edit, fields: &HashMap<String, Field>) -> Option<(R
     let line_start = text[..start].rfind('\n').map_or(0, |end| end + 1);
     Some(match edit {
         Edit::Set(_, value) => {
-            let document = to_yaml(&value.clone().into()).ok()?;
+            let document = to_yaml(value).ok()?;
             (field.value_start..end, document.trim_start_matches("---").trim().into())
         }
         Edit::Remove(_) if !field.is_in_flow && text[line_start..start].trim().is_empty() => {

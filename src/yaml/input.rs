@@ -7,8 +7,10 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 use serde_json::value::RawValue;
+use walkdir::WalkDir;
 
-use super::reader::{self, MAX_ALIAS_EXPANSION, MAX_DEPTH, MAX_NODES, Reader, Slice};
+use super::reader::{self, MAX_ALIAS_EXPANSION, MAX_DEPTH, MAX_NODES, Reader, SCHEMA, Slice};
+use super::scalar;
 use crate::discover::{Inventory, Place};
 use crate::error::{Error, Result};
 use crate::objects::{Body, Object, TargetReader};
@@ -73,7 +75,9 @@ enum Item {
 }
 
 impl Input {
-    pub fn read(paths: &[PathBuf]) -> Result<Self> {
+    /// A folder stands for its YAML and JSON files, as in kubectl.
+    pub fn read(paths: &[PathBuf], is_recursive: bool) -> Result<Self> {
+        let paths: Vec<_> = paths.iter().map(|path| files_at(path, is_recursive)).collect::<Result<_>>()?;
         let read = |path: &PathBuf| {
             let name = if path == "-" { "stdin".into() } else { path.display().to_string() };
             let bytes = bytes_of(path).map_err(|error| Error::new(format!("cannot read {name}: {error}")))?;
@@ -85,7 +89,7 @@ impl Input {
             let (text, _, is_damaged) = encoding_rs::UTF_8.decode(&bytes); // or UTF-16, after its BOM
             Ok(File { name, text: text.into(), is_damaged })
         };
-        Self::parse(paths.iter().map(read).collect::<Result<_>>()?)
+        Self::parse(paths.iter().flatten().map(read).collect::<Result<_>>()?)
     }
 
     pub fn parse(files: Vec<File>) -> Result<Self> {
@@ -113,15 +117,34 @@ impl Input {
     pub fn unreadable(&self) -> impl Iterator<Item = Error> {
         self.pieces.iter().flat_map(move |piece| {
             let objects = self.inventory.objects[piece.objects.clone()].iter();
-            objects.filter(|object| matches!(object.body, Body::Unreadable)).map(move |object| {
+            objects.filter_map(move |object| {
+                let Body::Unreadable(what) = object.body else { return None };
                 let place = format!("{}:{}", self.files[piece.file].name, piece.line);
-                Error::new(format!(
-                    "{place}: {object} has a field of the wrong type, such as a number where text belongs"
-                ))
-                .hint("`kubectl apply --dry-run=server` names the field")
+                Some(
+                    Error::new(format!("{place}: {object} has {what}"))
+                        .hint("Correct it, and try it with `kubectl apply --dry-run=server`"),
+                )
             })
         })
     }
+}
+
+fn files_at(path: &Path, is_recursive: bool) -> Result<Vec<PathBuf>> {
+    if path == "-" || !path.is_dir() {
+        return Ok(vec![path.into()]);
+    }
+    let mut files = Vec::new();
+    for entry in WalkDir::new(path).max_depth(if is_recursive { usize::MAX } else { 1 }).sort_by_file_name() {
+        let file = entry.map_err(Error::new)?.into_path();
+        if file.is_file() && file.extension().is_some_and(|end| ["yaml", "yml", "json"].iter().any(|it| end == *it)) {
+            files.push(file);
+        }
+    }
+    if files.is_empty() {
+        return Err(Error::new(format!("the folder {} has no .yaml, .yml or .json file", path.display()))
+            .hint("Name the files, or pass -R to look in its folders too"));
+    }
+    Ok(files)
 }
 
 fn bytes_of(file: &Path) -> std::io::Result<Vec<u8>> {
@@ -145,8 +168,10 @@ fn explain(name: &str, reader::SyntaxError { line, cause }: reader::SyntaxError)
     }
 }
 
-fn is_list_kind(kind: &Value) -> bool {
-    kind.as_str().is_some_and(|kind| kind.ends_with("List"))
+/// kubectl goes by `items` alone, which may be null. A kind such as AllowList has a name instead.
+fn is_list(value: &Value) -> bool {
+    let is_unnamed_list = |kind: &str| kind.ends_with("List") && value["metadata"]["name"].is_null();
+    value["kind"].as_str().is_some_and(|kind| value["items"].is_array() || is_unnamed_list(kind))
 }
 
 /// The API server leaves the type out of the items of a `ServiceList`, say, and kubectl puts it back.
@@ -163,8 +188,7 @@ fn typed_by(list: &Value, mut item: Value) -> Value {
 
 /// Each object in a value that may be a list of lists.
 pub fn flatten(mut value: Value, each: &mut dyn FnMut(Value)) {
-    let is_list = is_list_kind(&value["kind"]) && value["items"].is_array();
-    let (inner, list) = if is_list { (value["items"].take(), value) } else { (value, Value::Null) };
+    let (inner, list) = if is_list(&value) { (value["items"].take(), value) } else { (value, Value::Null) };
     match inner {
         Value::Array(items) => items.into_iter().for_each(|item| flatten(typed_by(&list, item), each)),
         value if value["kind"].is_string() => each(value),
@@ -227,9 +251,7 @@ impl Collector {
         let (mut reader, pieces) = (Reader::new(text), self.pieces.len());
         while let Some(document) = reader.document(|item| Self::item(&mut self.targets, item))? {
             let at = (text[..document.start].rfind(['\n', '\r']).map_or(0, |end| end + 1), document.line);
-            if document.root.is_array()
-                || is_list_kind(&document.root["kind"]) && document.root["items"] == Value::Array(vec![])
-            {
+            if document.root.is_array() || is_list(&document.root) {
                 self.add_list(file, at, &document.root, document.items, document.has_aliases);
             } else {
                 let (parsed, is_single) = Self::digest(&mut self.targets, document.root);
@@ -244,13 +266,15 @@ impl Collector {
     }
 
     fn json(&mut self, file: usize, text: &str, documents: &[&RawValue]) -> Result<(), reader::SyntaxError> {
-        let (mut line, mut counted) = (1, 0);
+        let (mut line, mut counted, mut nodes) = (1, 0, 0);
         for document in documents {
             let start = document.get().as_ptr().addr() - text.as_ptr().addr();
             (line, counted) = (line + text[counted..start].matches('\n').count(), start);
-            let mut value =
-                serde_json::from_str(document.get()).map_err(|_| reader::SyntaxError { line, cause: None })?;
-            drop_nulls(&mut value);
+            // A document is in memory whole, and has at most so many values.
+            let is_within = document.get().bytes().filter(|it| b",:[".contains(it)).count() <= MAX_NODES;
+            let mut value = is_within.then(|| serde_json::from_str(document.get()).ok()).flatten();
+            nodes += value.as_mut().map_or(0, as_kubectl_sends);
+            let value = value.filter(|_| nodes <= MAX_NODES).ok_or(reader::SyntaxError { line, cause: None })?;
             let (parsed, is_single) = Self::digest(&mut self.targets, value);
             self.add(file, (start, line), parsed, if is_single { Layout::Plain } else { Layout::Tangled });
         }
@@ -258,14 +282,19 @@ impl Collector {
     }
 }
 
-/// Kubernetes takes a null for an absent field.
-fn drop_nulls(value: &mut Value) {
+/// Kubernetes takes a null for an absent field. Returns the number of values outside the schemas.
+fn as_kubectl_sends(value: &mut Value) -> usize {
     match value {
-        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
-        Value::Object(fields) => fields.retain(|_, value| {
-            drop_nulls(value);
-            !value.is_null()
-        }),
-        _ => {}
+        Value::Array(items) => 1 + items.iter_mut().map(as_kubectl_sends).sum::<usize>(),
+        Value::Object(fields) => {
+            fields.retain(|key, value| !value.is_null() && key != SCHEMA);
+            1 + fields.len() + fields.values_mut().map(as_kubectl_sends).sum::<usize>()
+        }
+        _ => {
+            if let Some(number) = value.as_f64().filter(|_| value.is_f64()) {
+                *value = scalar::whole_if_it_is(number);
+            }
+            1
+        }
     }
 }

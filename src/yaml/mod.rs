@@ -3,6 +3,7 @@
 pub mod edit;
 mod input;
 mod reader;
+mod scalar;
 #[cfg(test)]
 mod tests;
 

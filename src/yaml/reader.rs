@@ -9,9 +9,13 @@ use std::ops::Range;
 use serde_json::{Map, Value};
 use serde_saphyr::granit_parser::{Event, Marker, Options, Parser, ScalarStyle, Span, StrInput, StructureStyle};
 
+use super::scalar;
+
 pub const MAX_DEPTH: usize = 128;
-pub const MAX_NODES: usize = 8_000_000;
+/// Outside the schemas. A value may take 200 bytes of memory.
+pub const MAX_NODES: usize = 2_000_000;
 pub const MAX_ALIAS_EXPANSION: usize = 250_000;
+pub const SCHEMA: &str = "openAPIV3Schema";
 
 /// Why a text cannot be read. It never quotes the text, which may hold a key.
 pub struct SyntaxError {
@@ -59,7 +63,8 @@ pub struct Reader<'a> {
     /// Where the last scalar, alias or flow collection ended.
     end: usize,
     has_aliases: bool,
-
+    /// Schemas, nulls and a list's items stay in the value.
+    keeps_all: bool,
     /// By JSON pointer, if they are asked for.
     pub fields: Option<HashMap<String, Field>>,
 }
@@ -93,9 +98,14 @@ impl<'a> Reader<'a> {
             line: 1,
             end: 0,
             has_aliases: false,
-
+            keeps_all: false,
             fields: None,
         }
+    }
+
+    /// The first document, with nothing left out.
+    pub fn whole(text: &'a str) -> Option<Value> {
+        Some(Self { keeps_all: true, ..Self::new(text) }.document(drop).ok()??.root)
     }
 
     /// `digest` turns each item of a list into what is kept of it.
@@ -110,7 +120,8 @@ impl<'a> Reader<'a> {
         (self.has_aliases, self.anchors) = Default::default();
         let (mut items, first) = (Vec::new(), self.next()?);
         let position = Position { depth: 0, is_skipped: false, pointer: "" };
-        let root = self.node(first, position, Some(&mut |slice, item| items.push((slice, digest(item)))))?;
+        let mut take = |slice, item| items.push((slice, digest(item)));
+        let root = self.node(first, position, if self.keeps_all { None } else { Some(&mut take) })?;
 
         Ok(Some(Document { start: offset(&start), line: start.line(), root, items, has_aliases: self.has_aliases }))
     }
@@ -132,13 +143,17 @@ impl<'a> Reader<'a> {
     fn node(&mut self, (event, span): (Event, Span), mut at: Position, sink: Sink) -> Result<Value, SyntaxError> {
         let (anchor, before) = (event.anchor_id(), (self.nodes, self.deepest));
         at.is_skipped &= anchor.is_none();
-        (self.nodes, self.deepest) = (self.nodes + 1, at.depth);
+        (self.nodes, self.deepest) = (self.nodes + usize::from(!at.is_skipped), at.depth);
         self.check_limits()?;
         let value = match event {
             Event::Scalar(text, style, _, tag) => {
                 self.end = if span.is_empty() { self.end } else { offset(&span.end) };
                 let is_plain = style == ScalarStyle::Plain && tag.is_none_or(|tag| tag.suffix() != "str");
-                if at.is_skipped { Value::Null } else { scalar(&text, is_plain) }
+                match (at.is_skipped, is_plain) {
+                    (true, _) => Value::Null,
+                    (false, true) => scalar::plain(&text),
+                    (false, false) => (*text).into(),
+                }
             }
             Event::Alias(id) => {
                 let (size, height) = self.anchors.get(&id).map_or((0, 0), |(_, size, height)| (*size, *height));
@@ -205,7 +220,7 @@ impl<'a> Reader<'a> {
     }
 
     fn mapping(&mut self, style: StructureStyle, at: Position, mut sink: Sink) -> Result<Value, SyntaxError> {
-        let (mut fields, mut merged) = (Map::new(), Vec::new());
+        let mut fields = Map::new();
         while let Some(first) = self.member(style)? {
             let (start, inner) = (offset(&first.1.start), Position { depth: at.depth + 1, ..at });
             let key = match self.node(first, inner, None)? {
@@ -216,7 +231,8 @@ impl<'a> Reader<'a> {
             let (first, pointer) = (self.next()?, self.pointer(at, &key));
             let (value_start, is_list) = (offset(&first.1.start), matches!(first.0, Event::SequenceStart(..)));
 
-            let inner = Position { pointer: &pointer, is_skipped: at.is_skipped || key == "openAPIV3Schema", ..inner };
+            let is_schema = key == SCHEMA && !self.keeps_all;
+            let inner = Position { pointer: &pointer, is_skipped: at.is_skipped || is_schema, ..inner };
             let value = self.node(first, inner, if key == "items" && is_list { sink.take() } else { None })?;
             if at.is_skipped {
                 continue;
@@ -228,28 +244,16 @@ impl<'a> Reader<'a> {
                     Field { whole: start..self.end, value_start, is_in_flow: style == StructureStyle::Flow },
                 );
             }
+            // Rendered charts are full of repeated keys, and the last one counts. To kubectl, a merged one is no different.
             match value {
-                Value::Array(sources) if key == "<<" => merged.extend(sources),
-                source if key == "<<" => merged.push(source),
-                // Rendered charts are full of repeated keys, and the last one counts.
+                Value::Array(sources) if key == "<<" => {
+                    fields.extend(sources.iter().rev().filter_map(Value::as_object).flat_map(Map::clone))
+                }
+                Value::Object(source) if key == "<<" => fields.extend(source),
                 value => drop(fields.insert(key, value)),
             }
         }
-        for (key, value) in merged.iter().filter_map(Value::as_object).flatten() {
-            fields.entry(key).or_insert_with(|| value.clone());
-        }
-        fields.retain(|_, value| !value.is_null());
+        fields.retain(|_, value| self.keeps_all || !value.is_null());
         Ok(Value::Object(fields))
-    }
-}
-
-fn scalar(text: &str, is_plain: bool) -> Value {
-    match text {
-        _ if !is_plain => text.into(),
-        "" | "~" | "null" | "Null" | "NULL" => Value::Null,
-        // kubectl reads YAML 1.1.
-        "true" | "True" | "TRUE" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" => true.into(),
-        "false" | "False" | "FALSE" | "no" | "No" | "NO" | "off" | "Off" | "OFF" => false.into(),
-        _ => text.parse::<i64>().map_or_else(|_| text.into(), Value::from),
     }
 }

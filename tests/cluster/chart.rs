@@ -65,7 +65,7 @@ fn pods(objects: &[Value]) -> Vec<&Value> {
 }
 
 fn manifests(flags: &str) -> Vec<Value> {
-    documents(&offline(&format!("manifests -n shop --secret tls {flags}")).succeeds().stdout)
+    documents(&offline(&format!("manifests --image a:1 -n shop --secret tls {flags}")).succeeds().stdout)
 }
 
 fn of_kind<'a>(objects: &'a [Value], kind: &'a str) -> impl Iterator<Item = &'a Value> {
@@ -211,12 +211,9 @@ fn values_that_the_job_would_refuse_stop_the_render() {
         (json!({"validity": "1d", "renewBefore": "23h 60m"}), "--validity 1d --renew-before 24h"),
         (json!({"kinds": ["crd"]}), "--kinds crd"),
     ] {
-        offline(&format!("manifests -n shop --secret tls --service a {flags}")).exits(2);
+        offline(&format!("manifests --image a:1 -n shop --secret tls --service a {flags}")).exits(2);
         let error = render("shop", &with(values.clone())).unwrap_err();
         assert!(values.as_object().unwrap().keys().all(|key| error.contains(&format!("`{key}`"))), "{error}");
-    }
-    for before in ["23h 59m", "7200000ms"] {
-        render("shop", &with(json!({"validity": "1d", "renewBefore": before}))).unwrap();
     }
 }
 
@@ -333,19 +330,28 @@ fn the_pods_of_the_chart_and_of_manifests_get_their_token_and_their_network_alik
 }
 
 #[test]
-fn the_default_schedule_and_a_long_name_are_those_of_manifests() {
+fn the_chart_and_manifests_agree_on_each_duration_and_on_a_long_name() {
     let cron_job = |objects: &[Value]| of_kind(objects, "CronJob").next().unwrap().clone();
-    for (key, flag, value) in [
-        ("validity", "validity", "30m"),
-        ("caValidity", "ca-validity", "2h59m"),
-        ("renewBefore", "renew-before", "3min"),
-        ("renewBefore", "renew-before", "119m"),
-        ("renewBefore", "renew-before", "2h"),
-        ("validity", "validity", "90d"),
-    ] {
-        let [chart, printed] =
-            [render("shop", &with(json!({key: value}))).unwrap(), manifests(&format!("--service a --{flag} {value}"))];
-        assert_eq!(cron_job(&chart)["spec"]["schedule"], cron_job(&printed)["spec"]["schedule"]);
+    let settings = [
+        (
+            "validity",
+            "validity",
+            "30m,90d,90x,90,d,600000ms,1500ms,0s,2m,3m,3m 3s,100y,101y,1.5h,1.h,2 hours,1M,1mo,-1h,1h1",
+        ),
+        ("validity", "validity", "99999999999999999999y,1H,1wk,1Y,360000000000ns,0.0001h"),
+        ("caValidity", "ca-validity", "2h59m,6h,1x,3m"),
+        ("renewBefore", "renew-before", "3min,119m,2h,7200000ms,9y 11M,10y,9y 13M,60s,61s,0d"),
+        ("overlap", "overlap", "0s,0,1d,1x,1ms"),
+    ];
+    for (key, flag, value) in
+        settings.iter().flat_map(|(key, flag, all)| all.split(',').map(move |it| (*key, flag, it)))
+    {
+        let (line, set) = ("manifests --image a:1 -n shop --secret tls --service a", format!("--{flag}={value}"));
+        let printed = harness::Running::start(hookcert(), line, None, None, |it| _ = it.arg(&set)).finish();
+        let schedule = |objects: Vec<Value>| cron_job(&objects)["spec"]["schedule"].take();
+        let chart = render("shop", &with(json!({key: value}))).map(schedule);
+        assert!(chart.as_ref().err().is_none_or(|error| error.contains(&format!("`{key}`"))), "{set}: {chart:?}");
+        assert_eq!(chart.ok(), (printed.code == Some(0)).then(|| schedule(documents(&printed.stdout))), "{set}");
     }
     let long = format!("a.{}", "b".repeat(60));
     let [chart, printed] =
@@ -407,7 +413,7 @@ fn the_guard_is_that_of_manifests_in_the_version_that_the_cluster_serves() {
         (values["secret"], values["guard"]) = (json!("tls"), json!(true));
         assert!(guard(template(&chart, "shop", &values).unwrap()).is_empty());
         for (served, version) in [(&["v1beta1"][..], "v1beta1"), (&["v1beta1", "v1"], "v1")] {
-            let line = format!("manifests -n shop --secret tls --guard={version} {flags}");
+            let line = format!("manifests --image a:1 -n shop --secret tls --guard={version} {flags}");
             let select =
                 |it: &mut Command| _ = it.args(values["selector"].as_str().map(|it| format!("--selector={it}")));
             let printed = harness::Running::start(hookcert(), &line, None, None, select).finish().succeeds();

@@ -1,6 +1,6 @@
 //! That what `convert` prints works on a cluster.
 
-use harness::certs::{CLIENT_AUTH, oid};
+use harness::certs::{CLIENT_AUTH, Draft, oid};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -41,6 +41,60 @@ fn each_converted_job_runs_under_its_own_account_and_the_webhook_works() {
         app.assert_admits(&pair);
         assert_eq!(holds(&pair.cert, &oid(CLIENT_AUTH)), name == "cert-manager");
     }
+}
+
+#[test]
+fn the_job_of_a_certificate_that_no_target_calls_adopts_its_leaf_and_renews_it() {
+    let mut app = bare();
+    let output = convert(fixture("cert-manager").replace("shop", &app.name), "--hold 0s --strict").succeeds().stdout;
+    let ours: Vec<_> =
+        documents(&output).into_iter().filter(|it| it["metadata"]["name"] == "metrics-hookcert").collect();
+    kubectl(&app, "apply --validate=true -f -", &list(&ours));
+    app.run_as("metrics-hookcert");
+    let (job, leaf) = (arguments_of(ours.last().unwrap()), || Draft::leaf(&format!("metrics.{}.svc", app.name)));
+    for (leaf, is_due) in [(leaf(), false), (aged(leaf()), true)] {
+        let pair = leaf.self_signed().pair();
+        put_secret(&app, "metrics", TLS, &[("tls.crt", &pair.cert), ("tls.key", &pair.key), ("ca.crt", &pair.cert)]);
+        let annotations = json!({"cert-manager.io/certificate-name": "metrics"});
+        app.kube.patch(&app.secret_path("metrics"), json!({"metadata": {"annotations": annotations}}));
+        let run = app.run_line(&job).succeeds();
+        assert!(!run.stderr.contains("WARN"), "{run}");
+        assert_eq!(app.pair_under("metrics", "tls.crt", "tls.key") != pair, is_due);
+        app.run_line(&job).is_quiet();
+    }
+    // The API server stands in for a client that trusts ca.crt.
+    let spec = json!({"spec": {"type": "ExternalName", "externalName": "localhost"}});
+    app.kube.create(&harness::objects::object("v1", "Service", Some(&app.name), "metrics", spec));
+    let mut configuration = app.configuration("Validating");
+    configuration["webhooks"][0]["clientConfig"]["service"]["name"] = json!("metrics");
+    app.add(&configuration);
+    app.set_bundles(harness::decode(&app.secret("metrics")["data"]["ca.crt"]));
+    app.assert_admits(&app.pair_under("metrics", "tls.crt", "tls.key"));
+}
+
+#[test]
+fn a_job_that_has_gained_a_target_has_the_permission_for_it() {
+    let mut app = applied();
+    let manifest = |kind| format!("---\n{}\n", app.configuration(kind));
+    let once = convert(manifest("Validating"), "--secret tls --hold 0s").succeeds().stdout;
+    let grown = convert(once + &manifest("Mutating"), "").succeeds().stdout;
+    kubectl(&app, "apply --validate=true -f -", &grown);
+    app.run_as("tls-hookcert");
+    app.run_line(&arguments_of(&our_job(&grown))).succeeds();
+    app.assert_admits(&app.stored());
+}
+
+#[test]
+fn an_object_that_is_written_anew_means_the_same_to_kubectl() {
+    let values = "[n, 'n', Y, 'y', off, 443.0, '443.0', 0.5, 1e3, '1e3', 0x1F, '0x1F', 017, '017', 0o17, 08, 1_0, '1_0', +1, \
+                  .5, 1., -0b11, 1e, 0x, ., 1:30, 2001-01-01, ~, '~', {a: 1, <<: {a: 2, b: 3}, b: 4}]";
+    let odd = format!("{{apiVersion: a.example/v1, kind: A, metadata: {{name: a}}, spec: &all {values}, again: *all}}");
+    let items = documents(&fixture("script")).iter().map(|it| format!("- {it}\n")).collect::<String>();
+    let input = format!("apiVersion: v1\nkind: List\nitems:\n{items}- {odd}\n");
+    let (app, output) = (bare(), convert(input, "").succeeds().stdout);
+    let as_kubectl_reads = |yaml: &str| kubectl(&app, "label --local -o json -f - a=b", &format!("---\n{yaml}"));
+    assert!(!output.contains("*all"));
+    assert_eq!(as_kubectl_reads(output.rsplit_once("---\n").unwrap().1), as_kubectl_reads(&odd));
 }
 
 #[test]

@@ -9,6 +9,7 @@ mod earlier;
 mod guard;
 mod helm;
 mod images;
+mod kubebuilder;
 mod node;
 mod probe;
 mod registry;

@@ -21,7 +21,10 @@ fn cert_managers_objects_make_way_and_the_rest_stays_byte_for_byte() {
     let run = convert(&input, "").succeeds().says("shop/tls: --webhook-cert-path points at it");
     let run =
         run.says("  kubectl delete -n shop certificate.cert-manager.io/serving --ignore-not-found --cascade=orphan\n");
-    assert_eq!(removed(&input, &run.stdout), ["Certificate serving", "Issuer own"]);
+    assert_eq!(
+        removed(&input, &run.stdout),
+        ["Certificate serving", "Issuer own", "Certificate metrics", "Issuer shared"]
+    );
 
     let is_ours = |document: &&str| document.contains("app.kubernetes.io/name: hookcert");
     let (ours, theirs): (Vec<_>, Vec<_>) = run.stdout.split("---\n").partition(is_ours);
@@ -29,7 +32,7 @@ fn cert_managers_objects_make_way_and_the_rest_stays_byte_for_byte() {
         .replace("    cert-manager.io/inject-ca-from: shop/serving\n", "")
         .replace("caBundle: Cg==, ", "")
         .replace("      caBundle: Cg== # goes\n", "");
-    let is_obsolete = |document: &&str| document.contains("name: serving,") || document.contains("name: own,");
+    let is_obsolete = |document: &&str| document.contains("apiVersion: cert-manager.io");
     assert_eq!(theirs, expected.split("---\n").filter(|it| !is_obsolete(it)).collect::<Vec<_>>());
     assert_eq!(run.stdout.split("---\n").skip(1).take_while(is_ours).count(), ours.len());
 
@@ -139,6 +142,41 @@ fn a_file_in_any_ordinary_form_gives_the_same_objects() {
 }
 
 #[test]
+fn a_folder_is_read_as_kubectl_reads_it() {
+    let (folder, yaml) = (tempfile::tempdir().unwrap(), fixture("script"));
+    let from_folder = |flags| offline(&format!("convert --image a:1 -f {} {flags}", folder.path().display()));
+    std::fs::create_dir(folder.path().join("b.yaml")).unwrap();
+    std::fs::write(folder.path().join("notes.txt"), "broken: [").unwrap();
+    from_folder("").exits(1).says("has no .yaml, .yml or .json file");
+
+    let [first, second, rest] = yaml.splitn(3, "---\n").collect::<Vec<_>>()[..] else { panic!() };
+    for (name, text) in [("c.yml", rest), ("a.json", &documents(first)[0].to_string()), ("b.yaml/a.yaml", second)] {
+        std::fs::write(folder.path().join(name), text).unwrap();
+    }
+    assert_eq!(documents(&from_folder("-R").succeeds().stdout), documents(&convert(&yaml, "").stdout));
+    assert!(!from_folder("").stdout.contains("kind: Service\n"));
+}
+
+#[test]
+fn yaml_means_what_it_means_to_kubectl() {
+    let yaml = read("examples/bundle/app.yaml");
+    let job = |input: &str| our_job(&convert(input, "").succeeds().stdout);
+    for (plain, odd) in [
+        ("port: 443,", "port: 443.0,"),
+        ("name: webhook}", "name: webhook, port: 0x1BB}"),
+        ("      containers:", "      hostNetwork: n\n      containers:"),
+        ("{secretName: webhook-tls}", "{secretName: other, <<: [{secretName: webhook-tls}, {secretName: third}]}"),
+        ("{secretName: webhook-tls}", "{<<: {secretName: other}, secretName: webhook-tls, items: }"),
+        ("---\n", "---\napiVersion: rbac.authorization.k8s.io/v1\nkind: RoleList\nitems:\n---\n"),
+    ] {
+        assert!(yaml.contains(plain));
+        assert_eq!(job(&yaml.replace(plain, odd)), job(&yaml), "{odd}");
+    }
+    assert_eq!(job(&json!(documents(&yaml)).to_string().replace(":443,", ":443.0,")), job(&yaml));
+    convert(yaml.replace("{app: webhook}", "{app: n}"), "").exits(1).says("a field of the wrong type");
+}
+
+#[test]
 fn input_that_cannot_be_converted_whole_prints_nothing() {
     let yaml = fixture("script");
     for (input, words) in [
@@ -147,6 +185,10 @@ fn input_that_cannot_be_converted_whole_prints_nothing() {
         ([b"\n# caf\xe9\n", yaml.as_bytes()].concat(), "stdin:2: this is not UTF-8"),
         (yaml.replace("{app: webhook}", "{app: 7}").into(), "Service webhook has a field of the wrong type"),
         ("- ".repeat(200).into(), "past the limit"),
+        (example(|it| pod(it)["containers"][0]["args"] = json!(["-a ".repeat(400_000)])).into(), "past the limit"),
+        (format!("a: [{}]", "a,".repeat(2_000_000)).into(), "past the limit"),
+        (format!("[{}0]", "0,".repeat(2_000_000)).into(), "past the limit"),
+        (example(|it| pod(it)["containers"][0]["volumeMounts"] = json!(vec![json!({}); 501])).into(), "past the limit"),
     ] {
         assert_eq!(convert(input, "").exits(1).says(words).stdout, "");
     }

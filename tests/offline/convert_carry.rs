@@ -105,6 +105,41 @@ fn the_account_and_the_config_map_that_the_job_takes_over_stay() {
 }
 
 #[test]
+fn no_secret_of_the_server_reaches_the_jobs_but_its_pull_secrets() {
+    let of_secret = |name| json!({"name": name, "valueFrom": {"secretKeyRef": {"name": "private", "key": "a"}}});
+    let input = example(|it| {
+        let host = json!({"name": "KUBERNETES_SERVICE_HOST", "value": "$(A)"});
+        pod(it)["containers"][0]["env"] = json!([of_secret("KUBERNETES_SERVICE_ACCOUNT_TOKEN"), of_secret("A"), host]);
+        pod(it)["hostNetwork"] = json!(true);
+        let secrets = json!({"secrets": [{"name": "private"}], "imagePullSecrets": [{"name": "mirror"}]});
+        it.push(object("v1", "ServiceAccount", Some("shop"), "default", secrets));
+    });
+    let job = our_job(&convert(input, "").succeeds().says("a variable from a Secret").stdout).to_string();
+    assert!(job.contains("mirror") && !job.contains("private"), "{job}");
+}
+
+#[test]
+fn converting_again_takes_in_a_webhook_that_was_added_since() {
+    let service = json!({"service": {"namespace": "shop", "name": "webhook"}, "caBundle": "Cg=="});
+    let added = format!("---\n{}\n", objects::crd("shop.example", &service));
+    let once = convert(example(|_| {}), "--validity 90d --guard").succeeds().stdout;
+    let grown = convert(once + &added, "").succeeds().says("its Jobs gain --crd carts.shop.example").stdout;
+    let fresh = convert(example(|_| {}) + &added, "--validity 90d --guard").succeeds().stdout;
+    // The arguments come in another order.
+    let normal = |yaml: &str| {
+        let mut objects = documents(yaml);
+        for place in ["/spec", "/spec/jobTemplate/spec"].map(|it| format!("{it}/template/spec/containers/0/args")) {
+            let lists = objects.iter_mut().filter_map(|it| it.pointer_mut(&place)?.as_array_mut());
+            lists.for_each(|list| list.sort_by_key(Value::to_string));
+        }
+        objects
+    };
+    assert_eq!(normal(&grown), normal(&fresh));
+    assert_eq!(convert(&grown, "").succeeds().stdout, grown);
+    convert(convert(example(|_| {}), "--no-rbac").stdout + &added, "").succeeds().says("now needs get and patch on");
+}
+
+#[test]
 fn a_role_in_the_issuers_namespace_comes_after_that_namespace() {
     let input = example(|it| it.push(object("v1", "Namespace", None, "pki", json!({}))));
     let output = convert(input, "--issuer-secret pki/ca").succeeds().stdout;

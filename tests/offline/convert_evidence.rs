@@ -15,7 +15,7 @@ fn mount(objects: &mut [Value], secret: &str, path: &str) {
     pod["containers"][0]["volumeMounts"].as_array_mut().unwrap().push(json!({"name": secret, "mountPath": path}));
 }
 
-fn make_admin(objects: &mut Vec<Value>) {
+pub fn make_admin(objects: &mut Vec<Value>) {
     let subjects = [json!({"kind": "ServiceAccount", "namespace": "shop", "name": "default"})];
     let binding = json!({"roleRef": {"kind": "ClusterRole", "name": "cluster-admin"}, "subjects": subjects});
     objects.push(object("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", None, "admin", binding));
@@ -108,19 +108,6 @@ fn a_server_that_manages_itself_is_left_until_that_is_turned_off() {
     convert(turned_off, "").succeeds();
 }
 
-#[test]
-fn a_job_with_the_permissions_is_no_certificate_job_for_that_alone() {
-    let script = fixture("script");
-    let hooked = script.replace(
-        "metadata: {name: setup, namespace: shop}\nspec",
-        "metadata: {name: setup, namespace: shop, annotations: {helm.sh/hook: pre-delete}}\nspec",
-    );
-    assert!(names(&convert(hooked, "").succeeds().stdout).contains(&"Job setup".into()));
-    for input in [script.replace("image: tools:1", "image: shop:2"), script.replace("renew-certs", "migrate")] {
-        refuses(&input, "", "may write both");
-    }
-}
-
 /// A second server beside the example's, which mounts `secret`.
 pub fn two_servers(secret: Option<&str>, change: impl FnOnce(&mut Vec<Value>)) -> String {
     example(|it| {
@@ -152,6 +139,76 @@ fn servers_share_an_install_where_they_share_a_secret() {
         it[3]["metadata"]["annotations"] = json!({"cert-manager.io/inject-ca-from": "shop/a"});
     });
     refuses(&entangled, "", "also works for second.shop.svc");
+}
+
+#[test]
+fn a_workload_that_mounts_the_secret_to_trust_the_server_gets_no_name_in_it() {
+    for (own, is_called, names_it) in
+        [("second-tls", true, false), ("second-tls", false, false), ("webhook-tls", false, true)]
+    {
+        let input = two_servers(Some(own), |it| {
+            it.truncate(if is_called { 7 } else { 6 });
+            mount(&mut it[3..], "webhook-tls", "/peer");
+            pod(&mut it[3..])["containers"][0]["args"] = json!(["--tls-cert-file=/tls/tls.crt"]);
+        });
+        assert_eq!(arguments(&input, "--service webhook").contains("--service second"), names_it, "{input}");
+    }
+}
+
+#[test]
+fn a_second_port_needs_evidence_of_its_own() {
+    let with = |change: fn(&mut Vec<Value>)| {
+        example(|it| {
+            pod(it)["containers"][0]["args"] = json!(["--webhook-cert-dir=/tls"]);
+            let spec = json!({"spec": {"selector": {"app": "webhook"}, "ports": [{"port": 443, "targetPort": 8082}]}});
+            it.push(object("v1", "Service", Some("shop"), "api", spec));
+            it.push(objects::api_service("a.example", &json!({"namespace": "shop", "name": "api"})));
+            it[5]["spec"]["insecureSkipTLSVerify"] = json!(true);
+            change(it);
+        })
+    };
+    for flags in ["", "--secret webhook-tls"] {
+        let run = convert(with(|_| {}), flags).succeeds().says("nothing shows that 8082 serves Secret webhook-tls");
+        assert!(run.stdout.contains("insecureSkipTLSVerify") && !run.stdout.contains("--api-service"));
+    }
+    assert!(arguments(&with(|_| {}), "--secret webhook-tls --service api,webhook").contains("--api-service"));
+    assert!(arguments(&with(|it| it[4]["spec"]["ports"][0]["targetPort"] = json!(8443)), "").contains("--api-service"));
+
+    let with_its_own = with(|it| {
+        mount(it, "api-tls", "/api");
+        it.push(certificate(json!({"secretName": "api-tls", "dnsNames": ["api.shop.svc"]})));
+    });
+    assert!(
+        arguments(&with_its_own, "--take-over")
+            .starts_with("ensure --secret api-tls --ca-secret api-tls-ca --service api --api")
+    );
+
+    let on_one_service = with(|it| {
+        it[1]["spec"]["ports"].as_array_mut().unwrap().push(json!({"port": 8082}));
+        it[5]["spec"]["service"] = json!({"namespace": "shop", "name": "webhook", "port": 8082});
+    });
+    refuses(&on_one_service, "", "nothing shows that 8082");
+}
+
+#[test]
+fn a_server_that_reads_its_secret_through_the_api_is_known_by_its_certificate() {
+    let with = |change: fn(&mut Vec<Value>)| {
+        example(|it| {
+            (pod(it)["volumes"], pod(it)["containers"][0]["args"]) = (json!([]), json!(["--webhook-secret-name=own"]));
+            make_admin(it);
+            change(it);
+        })
+    };
+    let input = with(|it| it.push(certificate(json!({"secretName": "own", "dnsNames": ["webhook.shop.svc"]}))));
+    let once = convert(input, "--take-over").succeeds().stdout;
+    assert!(arguments_of(&our_job(&once)).starts_with("ensure --secret own "));
+    assert_eq!(convert(&once, "").succeeds().stdout, once);
+
+    let run = convert(with(|_| {}), "").exits(1).says("it manages the certificate itself");
+    assert!(!run.stderr.contains("volume"), "{run}");
+    convert(example(|it| it.truncate(3)), "--validating a --service webhook")
+        .exits(1)
+        .says("the flags name Validating");
 }
 
 #[test]
@@ -206,6 +263,8 @@ fn what_only_the_user_can_change_draws_a_warning() {
         (webhook["rules"][0]["operations"], webhook["rules"][0]["resources"]) = (json!(["UPDATE"]), json!(["pods"]));
     });
     convert(input, "").succeeds().says("written as v1beta1").says("by subPath").says("guards pods in shop");
+    let by_expression = example(|it| pod(it)["containers"][0]["volumeMounts"][0]["subPathExpr"] = json!("$(A)"));
+    convert(by_expression, "").succeeds().says("by subPath");
 
     let everything = example(|it| {
         let all = json!(["*"]);
@@ -256,7 +315,6 @@ fn a_secret_with_another_writer_or_reader_is_left() {
         (other("SealedSecret", "webhook-tls", json!({})), "SealedSecret webhook-tls fills the Secret"),
         (other("ExternalSecret", "a", json!({"target": {"name": "webhook-tls"}})), "ExternalSecret a fills"),
         (other("Ingress", "a", json!({"tls": [{"secretName": "webhook-tls"}]})), "Ingress a serves"),
-        (certificate(json!({"secretName": "webhook-tls", "keystores": {"pkcs12": {}}})), "asks for keystores"),
     ] {
         refuses(&example(|it| it.push(more)), "", words);
     }
@@ -308,35 +366,13 @@ fn a_programs_own_name_at_the_start_of_a_variable_says_nothing() {
 }
 
 #[test]
-fn a_script_in_two_jobs_goes_whole_or_draws_a_warning() {
-    let job = |name: &str, group: &str, resource: &str, script: &str| {
-        let rbac = |kind, fields| object("rbac.authorization.k8s.io/v1", kind, None, name, fields);
-        let subjects = [json!({"kind": "ServiceAccount", "namespace": "shop", "name": name})];
-        let pod = json!({"serviceAccountName": name, "containers": [{"image": "tools", "args": ["sh", "-c", script]}]});
-        [
-            rbac("ClusterRole", json!({"rules": [objects::rule(group, &[resource], &["create", "patch"])]})),
-            rbac("ClusterRoleBinding", json!({"roleRef": {"kind": "ClusterRole", "name": name}, "subjects": subjects})),
-            object("batch/v1", "Job", Some("shop"), name, json!({"spec": {"template": {"spec": pod}}})),
-        ]
-    };
-    for (target, gone) in [("shop", 6), ("$NAME", 3)] {
-        let input = example(|it| {
-            it.extend(job("one", "", "secrets", "kubectl create secret tls webhook-tls"));
-            it.extend(job("two", ADMISSION, "validatingwebhookconfigurations", &format!("set {target} caBundle")));
-        });
-        let run = convert(&input, "").succeeds();
-        assert_eq!((removed(&input, &run.stdout).len(), run.stderr.contains("Job two is kept")), (gone, gone == 3));
-    }
-}
-
-#[test]
 fn a_mark_that_names_a_removed_certificate_goes_from_a_crd_with_no_webhook_too() {
     let crd = |name, source| {
         let fields = json!({"metadata": {"annotations": {"cert-manager.io/inject-ca-from": source}}, "spec": {}});
         object("apiextensions.k8s.io/v1", "CustomResourceDefinition", None, name, fields)
     };
     let marked = [crd("ours", "shop/a"), crd("theirs", "other/a"), certificate(json!({"secretName": "webhook-tls"}))];
-    let run = convert(example(|it| it.extend(marked)), "").succeeds();
+    let run = convert(example(|it| it.extend(marked)), "--take-over").succeeds();
     assert!(!run.stdout.contains("shop/a") && run.stdout.contains("other/a"), "{run}");
 }
 

@@ -4,7 +4,9 @@
 mod common;
 mod convert;
 mod convert_carry;
+mod convert_certificates;
 mod convert_evidence;
+mod convert_removals;
 mod manifests;
 mod manifests_input;
 mod reference;

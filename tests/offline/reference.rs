@@ -38,8 +38,10 @@ fn flags() -> String {
     for command in commands.filter_map(|line| line.split_whitespace().next()).filter(|name| *name != "help") {
         let (summary, all) = help(command);
         if command == "convert" {
-            assert_eq!(all, help("manifests").1);
-            text += &format!("\n### `convert`\n\n{summary}. It takes the flags of `manifests`.\n");
+            let shared = help("manifests").1;
+            assert!(shared.iter().all(|row| all.contains(row)));
+            text += &format!("\n### `convert`\n\n{summary}. It takes the flags of `manifests`, and these.\n\n");
+            text += &table(all.iter().filter(|row| !shared.contains(row)).collect());
             continue;
         }
         text += &format!("\n### `{command}`\n\n{summary}.");

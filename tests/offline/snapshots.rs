@@ -29,7 +29,7 @@ fn convert_on_a_server_that_it_must_leave() {
 fn manifests_from_flags() {
     let flags = "--service webhook --validating shop --crd carts.shop.example --issuer-secret pki/ca --validity 90d \
                  --restart deployment/webhook --probe --flavor argocd";
-    assert_whole("manifests-flags", &offline(&format!("manifests -n shop --secret tls {flags}")));
+    assert_whole("manifests-flags", &offline(&format!("manifests --image a:1 -n shop --secret tls {flags}")));
 }
 
 #[test]

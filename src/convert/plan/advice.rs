@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use super::policy::Policy;
 use crate::discover::{Inventory, ServerSetup, SourceKind};
 use crate::error::Error;
 use crate::install::Install;
-use crate::objects::Workload;
+use crate::objects::{Container, Workload};
 use crate::spec::Spec;
 use crate::text::list;
 
@@ -21,6 +22,9 @@ pub fn leftovers(input: &Inventory, setups: &[ServerSetup]) -> BTreeSet<String> 
                 target.id
             ));
         }
+        advice.extend(setup.suspects.iter().map(|&(place, why)| {
+            format!("{} {why}. If it makes this certificate, delete it, or the two will fight", input.objects[place])
+        }));
         for source in &setup.sources {
             let object = &input.objects[source.place];
             advice.extend(match source.kind {
@@ -75,7 +79,7 @@ pub fn warnings(input: &Inventory, setups: &[ServerSetup], install: &Install) ->
     let mut advice = BTreeSet::new();
     for setup in setups {
         advice.extend(unknown_keys(setup, &install.spec).map(|error| error.to_string()));
-        advice.extend(setup.mounts.iter().filter(|mount| mount.has_sub_path()).map(|mount| {
+        advice.extend(setup.mounts.iter().filter(|mount| mount.has_sub_path).map(|mount| {
             format!(
                 "{} mounts Secret {} by subPath, which never sees a renewal. Mount the whole volume, or pass --restart",
                 mount.workload, mount.secret
@@ -83,11 +87,13 @@ pub fn warnings(input: &Inventory, setups: &[ServerSetup], install: &Install) ->
         }));
         advice.extend(unseen_targets(input, setup, &install.spec));
         let has_way = install.pod.env.iter().any(|variable| variable["name"] == "KUBERNETES_SERVICE_HOST");
-        let may_hide_way =
-            |it: &&&Workload| it.pod.host_network && it.pod.containers.iter().any(|it| !it.env_from.is_empty());
+        let hides_way =
+            |it: &Container| !it.env_from.is_empty() || it.env.iter().any(|it| it["name"] == "KUBERNETES_SERVICE_HOST");
+        let may_hide_way = |it: &&&Workload| it.pod.host_network && it.pod.containers.iter().any(hides_way);
         advice.extend(setup.workloads.iter().filter(may_hide_way).filter(|_| !has_way).map(|workload| {
             format!(
-                "{workload} has envFrom, which the Jobs do not get. If that sets KUBERNETES_SERVICE_HOST, pass --env"
+                "{workload} has envFrom or a variable from a Secret, which the Jobs do not get. If that sets \
+         KUBERNETES_SERVICE_HOST, pass --env"
             )
         }));
         for target in setup.server.targets() {
@@ -99,6 +105,12 @@ pub fn warnings(input: &Inventory, setups: &[ServerSetup], install: &Install) ->
                 ));
             }
         }
+    }
+    let secret = &install.spec.secret;
+    if let Some(certificate) = input.certificate_of(secret)
+        && let Some(losses) = Policy::of(input, certificate, &secret.namespace).losses(&install.spec)
+    {
+        advice.insert(format!("hookcert does not honour this of Certificate {}: {losses}", certificate.metadata.name));
     }
     advice.extend(install.spec.tracking_label_warning());
     if install.guard.is_some() && install.guard().is_empty() {

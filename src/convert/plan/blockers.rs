@@ -1,16 +1,18 @@
 //! Why servers whose Secret is known still cannot be converted without harm.
 
 use super::advice;
-use crate::discover::{Inventory, Place, ServerSetup, Settings, SourceKind, is_of_ca};
+use super::growth::{Growth, existing};
+use super::policy::Policy;
+use crate::discover::{Inventory, Place, ServerSetup, SourceKind, is_of_ca};
 use crate::error::Error;
 use crate::install::Install;
-use crate::objects::{Container, Kind, ReferenceKind, Secret};
+use crate::objects::{Namespaced, ReferenceKind, Secret};
 use crate::pki::pem;
 use crate::spec::CaSource;
 use crate::text::list;
 
-/// `setups` share one Secret.
-pub fn refusal(input: &Inventory, setups: &[ServerSetup], install: &Install) -> Option<Error> {
+/// `setups` share one Secret. `accepts_loss` is the user's own `--take-over`.
+pub fn refusal(input: &Inventory, setups: &[ServerSetup], install: &Install, accepts_loss: bool) -> Option<Error> {
     let (secret, sources) = (&install.spec.secret, || setups.iter().flat_map(|setup| &setup.sources));
     let other_source = sources().find(|source| !matches!(source.kind, SourceKind::Hookcert(_)));
     if let Some(source) = other_source.filter(|_| install.spec.ca == CaSource::None) {
@@ -20,19 +22,21 @@ pub fn refusal(input: &Inventory, setups: &[ServerSetup], install: &Install) -> 
         );
         return Some(Error::new(cause).hint("Leave the flag out, or use `manifests`, which removes nothing"));
     }
-    let requested = input.certificate_of(secret).map(|certificate| &certificate.spec);
-    if requested.is_some_and(|requested| requested.keystores.or(requested.additional_output_formats).is_some()) {
-        let cause = format!(
-            "the Certificate of Secret {secret} asks for keystores or additionalOutputFormats, which hookcert does not \
-             write"
-        );
-        return Some(Error::new(cause).hint("Let the server read tls.crt and tls.key, and remove that field"));
+    if let Some(source) =
+        sources().find(|it| input.to_keep.contains(&it.place) && !matches!(it.kind, SourceKind::Hookcert(_)))
+    {
+        let cause = format!("--keep names {}, which makes its certificate", input.objects[source.place]);
+        return Some(Error::new(cause).hint("Leave that flag out"));
     }
-    let mut users =
-        input.users_of(ReferenceKind::Secret, &secret.namespace, &secret.name).map(|place| &input.objects[place]);
-    if let Some(ingress) = users.find(|user| user.kind == "Ingress") {
-        let cause = format!("{ingress} serves Secret {secret} too, to clients that would not trust hookcert");
-        return Some(Error::new(cause).hint("Give the Ingress a Secret of its own"));
+    if let Some(error) = other_use(input, secret) {
+        return Some(error);
+    }
+    if let Some(certificate) = input.certificate_of(secret).filter(|_| !accepts_loss)
+        && let Some(losses) = Policy::of(input, certificate, &secret.namespace).losses(&install.spec)
+    {
+        let cause = format!("Certificate {} asks for what hookcert cannot honour: {losses}", certificate.metadata.name);
+        let hint = "Pass --take-over to accept that loss. For an issuer, add its file or pass --issuer-secret";
+        return Some(Error::new(cause).hint(hint));
     }
     let written = install.spec.keys.or_usual();
     let rendered =
@@ -47,15 +51,28 @@ pub fn refusal(input: &Inventory, setups: &[ServerSetup], install: &Install) -> 
         let cause = format!("the server reads two things from the key {}", written[0]);
         return Some(Error::new(cause).hint("Pass --cert-name, --key-name and --ca-name"));
     }
-    let taken = install.objects().iter().filter(|it| it["kind"] != "Secret").find_map(|object| twin_of(input, object));
-    match (existing(setups).next().is_some(), taken) {
-        (true, _) => outdated(setups, install),
-        (false, Some(place)) => Some(
-            Error::new(format!("the input already has {}", input.objects[place]))
-                .hint("Choose another name with --name"),
-        ),
-        (false, None) => setups.iter().find_map(|setup| advice::unknown_keys(setup, &install.spec)),
+    if existing(setups).next().is_some() {
+        return Growth::of(setups, install).err();
     }
+    name_clash(input, install).or(setups.iter().find_map(|setup| advice::unknown_keys(setup, &install.spec)))
+}
+
+/// Something else than a pod relies on who signed the Secret's certificate.
+pub fn other_use(input: &Inventory, secret: &Namespaced) -> Option<Error> {
+    let mut users =
+        input.users_of(ReferenceKind::Secret, &secret.namespace, &secret.name).map(|place| &input.objects[place]);
+    let user = users.find(|user| ["Ingress", "Issuer", "ClusterIssuer"].contains(&&*user.kind))?;
+    let cause = match &*user.kind {
+        "Ingress" => format!("{user} serves Secret {secret} too, to clients that would not trust hookcert"),
+        _ => format!("{user} signs with Secret {secret}"),
+    };
+    Some(Error::new(cause).hint(format!("Give the {} a Secret of its own", user.kind)))
+}
+
+pub fn name_clash(input: &Inventory, install: &Install) -> Option<Error> {
+    let place =
+        install.objects().iter().filter(|it| it["kind"] != "Secret").find_map(|object| twin_of(input, object))?;
+    Some(Error::new(format!("the input already has {}", input.objects[place])).hint("Choose another name with --name"))
 }
 
 /// The object of the input with the kind and the name of this one of ours.
@@ -76,29 +93,4 @@ fn is_lost(secret: &Secret, key: &str, [cert, private_key, ca]: [&str; 3]) -> bo
         }
         _ => false,
     }
-}
-
-/// The Jobs and CronJobs of ours that the input has already, with their arguments.
-pub fn existing<'a>(setups: &'a [ServerSetup]) -> impl Iterator<Item = (Place, &'a Settings)> {
-    setups[0].sources.iter().filter_map(|source| {
-        if let SourceKind::Hookcert(settings) = &source.kind { Some((source.place, settings)) } else { None }
-    })
-}
-
-/// Our objects in the input may have been edited, so they are never rewritten but for the image.
-fn outdated(setups: &[ServerSetup], install: &Install) -> Option<Error> {
-    let container = Container::with_arguments(install.arguments());
-    let has = |wanted: &&_| existing(setups).flat_map(|(_, settings)| &settings.all).any(|setting| setting == *wanted);
-    let wanted = Settings::of(&container, "").all;
-    let has_selector = existing(setups).any(|(_, settings)| settings.value("--selector").is_some());
-    let is_target = |name: &str| Kind::ALL.iter().any(|kind| name == format!("--{}", kind.flag()));
-    let lacking = wanted.iter().filter(|it| {
-        !has(it) && it.name != "--ca-secret" && it.name != "--exact" && !(has_selector && is_target(&it.name))
-    });
-    let lacking: Vec<_> =
-        lacking.map(|it| format!("{it} {}", it.value.as_deref().unwrap_or_default()).trim().to_owned()).collect();
-    (!lacking.is_empty()).then(|| {
-        Error::new(format!("it has hookcert's Job already, but without {}", list(lacking)))
-            .hint("Convert the original manifests again, or delete hookcert's objects from these")
-    })
 }

@@ -5,12 +5,13 @@ use std::ops::RangeInclusive;
 use crate::error::{Error, Result};
 
 use super::placement::pod_options;
+use super::policy::Policy;
 use crate::convert::options::Options;
-use crate::discover::{Inventory, Server, ServerSetup, SourceKind, client_ca_keys};
+use crate::discover::{Inventory, MountEvidence, Server, ServerSetup, SourceKind, check_size, client_ca_keys, mounts};
 use crate::install::{Install, SYNC_WAVE};
-use crate::objects::{Body, Metadata, Namespaced, ReferenceKind, TargetId, Workload};
+use crate::objects::{Body, Metadata, Namespaced, Object, ReferenceKind, Target, TargetId, Workload};
 use crate::pki::Host;
-use crate::spec::{CaSource, Spec, TRACKING_LABELS, names};
+use crate::spec::{CaSource, Spec, names};
 
 /// `setups` share one Secret, and there is at least one. `chosen` are all the servers that the flags are for.
 pub fn install(input: &Inventory, setups: &[ServerSetup], chosen: &[Server], options: &Options) -> Result<Install> {
@@ -37,7 +38,7 @@ pub fn install(input: &Inventory, setups: &[ServerSetup], chosen: &[Server], opt
     let mut is_annotated =
         setups.iter().flat_map(|setup| &setup.server.callers).any(|(target, _)| target.injector().is_some());
     for setup in setups {
-        setup.sources.iter().for_each(|source| carry_source(&source.kind, &mut spec));
+        setup.sources.iter().for_each(|source| carry_source(input, &source.kind, &mut spec));
         is_annotated |= setup
             .sources
             .iter()
@@ -46,23 +47,33 @@ pub fn install(input: &Inventory, setups: &[ServerSetup], chosen: &[Server], opt
         let own_ca = setup.keys.or_usual()[2];
         spec.client_auth |= setup.mounts.iter().flat_map(client_ca_keys).any(|key| key == own_ca);
     }
-    // The old CA's Secret outlives its Certificate, and hookcert never overwrites another's CA.
-    if let CaSource::Own(ca) = &mut spec.ca
-        && ca.name == format!("{}-ca", secret.name)
-        && (input.certificate_of(ca).is_some() || input.secret(ca).is_some_and(|(_, it)| !it.is_blank()))
-    {
-        ca.name = format!("{}-hookcert-ca", secret.name);
-    }
-    if spec.ca == CaSource::None {
-        (spec.client_auth, spec.labels, spec.annotations) = Default::default();
-    }
+    avoid_taken_ca(input, &mut spec);
+    spec.client_auth &= spec.ca != CaSource::None;
+    spec.validate()?;
     spec.services.sort();
     spec.services.dedup();
     spec.targets.sort();
     spec.targets.dedup();
     spec.hosts.sort();
-    let install = options.install(spec, pod_options(input, setups, &options.pod), input)?;
-    Ok(Install { takes_over: install.takes_over || is_annotated, waves: waves(setups), ..install })
+    let old_jobs = setups.iter().flat_map(|setup| &setup.sources).filter_map(|source| match source.kind {
+        SourceKind::Certgen(job, _) | SourceKind::Script(job, _) => Some(job),
+        _ => None,
+    });
+    let workloads: Vec<_> = setups.iter().flat_map(|setup| setup.workloads.iter().copied()).collect();
+    let targets: Vec<_> = setups.iter().flat_map(|setup| setup.server.targets()).collect();
+    let pod = pod_options(input, &Vec::from_iter(old_jobs.chain(workloads.iter().copied())), &options.pod);
+    let install = options.install(spec, pod, input)?;
+    Ok(Install { takes_over: install.takes_over || is_annotated, waves: waves(&workloads, &targets), ..install })
+}
+
+/// The old CA's Secret outlives its Certificate, and hookcert never overwrites another's CA.
+pub fn avoid_taken_ca(input: &Inventory, spec: &mut Spec) {
+    if let CaSource::Own(ca) = &mut spec.ca
+        && *ca == spec.secret.default_ca()
+        && (input.certificate_of(ca).is_some() || input.secret(ca).is_some_and(|(_, it)| !it.is_blank()))
+    {
+        ca.name = format!("{}-hookcert-ca", spec.secret.name);
+    }
 }
 
 /// What the flags name for the servers of other Secrets.
@@ -77,40 +88,48 @@ fn leave_out_others(spec: &mut Spec, setups: &[ServerSetup], chosen: &[Server]) 
 }
 
 /// The pods need the Secret in their own wave, and no bundle can be filled before its target's.
-fn waves(setups: &[ServerSetup]) -> RangeInclusive<i32> {
+pub fn waves(workloads: &[&Workload], targets: &[&Target]) -> RangeInclusive<i32> {
     let wave = |metadata: &Metadata| metadata.annotation(SYNC_WAVE).parse().unwrap_or(0);
-    let first = setups.iter().flat_map(|setup| &setup.workloads).map(|it| wave(&it.metadata)).min().unwrap_or(0);
-    let targets = setups.iter().flat_map(|setup| &setup.server.callers).map(|(target, _)| wave(&target.metadata));
-    first..=targets.fold(first, i32::max)
+    let first = workloads.iter().map(|it| wave(&it.metadata)).min().unwrap_or(0);
+    first..=targets.iter().map(|it| wave(&it.metadata)).fold(first, i32::max)
 }
 
 /// Unless the Services or the hosts already give the leaf this name.
-fn add_host(spec: &mut Spec, host: Host) {
+pub fn add_host(spec: &mut Spec, host: Host) {
     if !spec.given_names().any(|name| name.covers(&host)) {
         spec.hosts.push(host);
     }
 }
 
-/// The Services of other workloads that mount the Secret, and so may serve its leaf too.
+/// The Services that no entry calls, of other workloads that serve from the Secret too.
 fn sharing_services(input: &Inventory, setups: &[ServerSetup]) -> Vec<Namespaced> {
     let Namespaced { namespace, name } = &setups[0].secret;
     let is_server =
         |workload: &&Workload| setups.iter().flat_map(|setup| &setup.workloads).any(|it| std::ptr::eq(*it, *workload));
-    let has_key = |workload: &&Workload| {
-        let key = setups[0].keys.or_usual()[1];
-        let mut volumes = workload.pod.sources("secret").filter(|it| it.name == name);
-        volumes.any(|it| it.items.is_empty() || it.items.iter().any(|item| item.key == key))
+    // One that has a likelier Secret mounts this one only to trust the server.
+    let serves_it = |workload: &&Workload| {
+        let (key, mounts) = (setups[0].keys.or_usual()[1], mounts(None, &[].into(), &[workload]));
+        let Some(own) = mounts.iter().find(|mount| mount.secret == name) else { return false };
+        own.evidence >= MountEvidence::Name
+            && mounts.iter().all(|other| other.secret == name || other.evidence < own.evidence)
+            && (own.items.is_empty() || own.items.iter().any(|item| item.key == key))
     };
     let users =
         input.users_of(ReferenceKind::Secret, namespace, name).filter_map(|place| input.objects[place].workload());
-    let others: Vec<_> = users.filter(|it| !it.is_job() && !is_server(it)).filter(has_key).collect();
-    let serves = |object: &&crate::objects::Object| matches!(&object.body, Body::Service(it) if others.iter().any(|other| it.selects(&other.pod_metadata.labels)));
-    let services =
-        input.objects.iter().filter(|object| !others.is_empty() && object.may_be_in(namespace)).filter(serves);
-    services.filter(|it| names::dns_label(&it.name).is_ok()).map(|it| Namespaced::new(namespace, &it.name)).collect()
+    let others: Vec<_> =
+        users.filter(|it| !it.is_job() && !is_server(it) && check_size(it).is_ok()).filter(serves_it).collect();
+    let selects_one = |object: &&Object| match &object.body {
+        Body::Service(service) => others.iter().any(|other| service.selects(&other.pod_metadata.labels)),
+        _ => false,
+    };
+    let services = input.objects.iter().filter(|it| !others.is_empty() && it.may_be_in(namespace)).filter(selects_one);
+    let is_called =
+        |id: &Namespaced| input.targets().flat_map(|(_, it)| &it.entries).any(|it| it.to.service.as_ref() == Some(id));
+    let valid = services.filter(|it| names::dns_label(&it.name).is_ok());
+    valid.map(|it| Namespaced::new(namespace, &it.name)).filter(|id| !is_called(id)).collect()
 }
 
-fn carry_source(kind: &SourceKind, spec: &mut Spec) {
+fn carry_source(input: &Inventory, kind: &SourceKind, spec: &mut Spec) {
     let mut hosts: Vec<&str> = Vec::new();
     match kind {
         SourceKind::Certgen(_, all) => {
@@ -120,10 +139,9 @@ fn carry_source(kind: &SourceKind, spec: &mut Spec) {
             spec.failure_policy = spec.failure_policy.take().or(policy.map(String::from));
         }
         SourceKind::Certificate(certificate) => {
-            let requested = &certificate.spec;
-            hosts.extend(requested.dns_names.iter().chain(&requested.ip_addresses).map(String::as_str));
-            spec.client_auth |= requested.usages.iter().any(|usage| usage == "client auth");
-            carry_metadata(&requested.secret_template.labels, &requested.secret_template.annotations, spec);
+            let policy = Policy::of(input, certificate, &spec.secret.namespace);
+            policy.apply(spec);
+            policy.hosts.into_iter().for_each(|host| add_host(spec, host));
         }
         SourceKind::Rendered(secret) => {
             let key = spec.keys.or_usual()[0].to_owned();
@@ -135,20 +153,7 @@ fn carry_source(kind: &SourceKind, spec: &mut Spec) {
                     .for_each(|name| add_host(spec, name.clone()));
             }
         }
-        SourceKind::Hookcert(_) | SourceKind::Script(_) | SourceKind::ServiceCa => {}
+        SourceKind::Hookcert(_) | SourceKind::Script(..) | SourceKind::ServiceCa => {}
     }
     hosts.into_iter().filter_map(|host| host.parse().ok()).for_each(|host| add_host(spec, host));
-}
-
-/// Not a label by which Argo CD would take the Secret for its own, and prune it.
-fn carry_metadata(labels: &crate::objects::Labels, annotations: &crate::objects::Labels, spec: &mut Spec) {
-    let valid = |pairs: &crate::objects::Labels, parse: fn(&str) -> Result<(String, String), String>| -> Vec<_> {
-        pairs.iter().filter_map(|(key, value)| parse(&format!("{key}={value}")).ok()).collect()
-    };
-    for (key, value) in valid(labels, names::label).into_iter().filter(|(key, _)| !TRACKING_LABELS.contains(&&**key)) {
-        spec.labels.entry(key).or_insert(value);
-    }
-    for (key, value) in valid(annotations, names::annotation) {
-        spec.annotations.entry(key).or_insert(value);
-    }
 }

@@ -71,6 +71,17 @@ pub fn check_names(server: &Server) -> Result<()> {
     Ok(())
 }
 
+pub fn check_port(setup: &ServerSetup) -> Result<()> {
+    let Some(port) = setup.unproven_port else { return Ok(()) };
+    let (secret, service) = (&setup.secret.name, setup.server.service.as_ref().map_or("NAME", |it| &it.name));
+    Err(Error::new(format!(
+        "its pods are called on several ports, and nothing shows that {port} serves Secret {secret}"
+    ))
+    .hint(format!(
+        "If it does, name that Secret and each Service that serves it: --secret {secret} --service {service}"
+    )))
+}
+
 /// Fails a server that seems to manage its certificate itself, unless the flags take it over.
 pub fn check_not_self_managed(setup: &ServerSetup, options: &Options) -> Result<()> {
     match &setup.self_managed {

@@ -8,7 +8,7 @@ use super::blockers::refusal;
 use super::carry;
 use super::choice::{self, SecretFlag};
 use crate::convert::options::Options;
-use crate::discover::{Hints, Inventory, Server, ServerSetup, SourceKind, servers, setup_of};
+use crate::discover::{Hints, Inventory, MountEvidence, Server, ServerSetup, SourceKind, servers, setup_of};
 use crate::install::Install;
 use crate::objects::{Namespaced, TargetId};
 use crate::pki::Host;
@@ -58,7 +58,7 @@ pub fn groups<'a>(
         group.setups.into_iter().map(|setup| setup.server)
     };
     for group in std::mem::take(&mut groups) {
-        match refusal(input, &group.setups, &group.install) {
+        match refusal(input, &group.setups, &group.install, options.takes_over) {
             Some(cause) => drop(leave(group, &cause)),
             None => groups.push(group),
         }
@@ -70,7 +70,9 @@ pub fn groups<'a>(
     left.retain(|server| !converted.contains(&(server.host.clone(), server.callers.len())));
     while let Some(other) = left.pop() {
         let namespace = other.service.as_ref().map_or("", |service| &service.namespace);
-        let theirs = setup_of(input, &other, &Hints { namespace, secret: None, keys: &options.spec.rest.keys }).ok();
+        let theirs = setup_of(input, &other, &Hints { namespace, secret: None, keys: &options.spec.rest.keys });
+        let is_reached = |it: &ServerSetup| other.service.is_some() || matches!(it.evidence, MountEvidence::Source(_));
+        let theirs = theirs.ok().filter(|it| it.unproven_port.is_none() && is_reached(it));
         let cause = format!("whatever makes its certificate also works for {}, which is not converted", other.host);
         let cause = Error::new(cause).hint("Convert both, with no --service, --host or target that leaves one out");
         for group in groups.extract_if(.., |group| works_for(group, &other, theirs.as_ref())) {
@@ -96,6 +98,14 @@ fn setup<'a>(input: &'a Inventory, server: &Server<'a>, count: usize, options: &
     let flag = if count == 1 { SecretFlag::EveryServer } else { SecretFlag::ThoseThatMountIt };
     let setup = choice::setup(input, server, namespace, options, flag)?;
     setup.check_served(input)?;
+    if flags.secret.is_none() || count > 1 && !flags.names_hosts() {
+        choice::check_port(&setup)?;
+    }
+    if let Some((place, why)) = setup.suspects.first() {
+        let job = &input.objects[*place];
+        return Err(Error::new(format!("nothing proves that {job} makes this certificate, but it {why}"))
+            .hint(format!("If it does, pass --remove {0}/{1}. If not, pass --keep {0}/{1}", job.kind, job.name)));
+    }
     choice::check_not_self_managed(&setup, options)?;
     Ok(setup)
 }
@@ -104,7 +114,7 @@ fn setup<'a>(input: &'a Inventory, server: &Server<'a>, count: usize, options: &
 fn works_for(Group { setups, install }: &Group, other: &Server, theirs: Option<&ServerSetup>) -> bool {
     let sources =
         || setups.iter().flat_map(|setup| &setup.sources).filter(|it| !matches!(it.kind, SourceKind::Hookcert(_)));
-    let patches_all = sources().any(|source| matches!(source.kind, SourceKind::Certgen(..) | SourceKind::Script(_)));
+    let patches_all = sources().any(|source| matches!(source.kind, SourceKind::Certgen(..) | SourceKind::Script(..)));
     let mut shared = other.callers.iter().filter(|(target, _)| install.spec.targets.contains(&target.id));
     shared.any(|(target, _)| patches_all || target.injector().is_some())
         || theirs.is_some_and(|it| {

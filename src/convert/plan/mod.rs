@@ -6,5 +6,8 @@ pub mod carry;
 pub mod choice;
 pub mod deadlock;
 pub mod groups;
+pub mod growth;
 mod placement;
+pub mod policy;
 pub mod removals;
+pub mod uncalled;

@@ -1,21 +1,21 @@
 //! Where hookcert's pods can run, and how they reach their image and the API server.
 
+use std::collections::HashSet;
+
 use serde_json::{Value, json};
 
-use crate::discover::{Inventory, ServerSetup, SourceKind};
+use crate::discover::Inventory;
 use crate::install::PodOptions;
-use crate::objects::{Container, ReferenceKind};
+use crate::objects::{Body, Container, Workload};
 
-/// Each field from the flags, else the old Job, else the server: where the server can run, so can we.
-pub fn pod_options(input: &Inventory, setups: &[ServerSetup], flags: &PodOptions) -> PodOptions {
-    let old_jobs = setups.iter().flat_map(|setup| &setup.sources).filter_map(|source| match source.kind {
-        SourceKind::Certgen(job, _) | SourceKind::Script(job) => Some(job),
-        _ => None,
-    });
+/// Each field from the flags, else from the first of these workloads that has it: where they can run, so can we.
+pub fn pod_options(input: &Inventory, workloads: &[&Workload], flags: &PodOptions) -> PodOptions {
     let mut options = flags.clone();
     let mut pull_secrets =
         options.fields.get("imagePullSecrets").and_then(Value::as_array).cloned().unwrap_or_default();
-    for workload in old_jobs.chain(setups.iter().flat_map(|setup| setup.workloads.iter().copied())) {
+    let mut seen: HashSet<_> = pull_secrets.iter().map(Value::to_string).collect();
+    let mut variables: HashSet<_> = options.env.iter().map(|it| it["name"].to_string()).collect();
+    for workload in workloads {
         let pod = &workload.pod;
         let node_affinity = pod.affinity.get("nodeAffinity").map(|it| json!({"nodeAffinity": it}));
         let fields = [
@@ -32,22 +32,14 @@ pub fn pod_options(input: &Inventory, setups: &[ServerSetup], flags: &PodOptions
                 options.fields.entry(field).or_insert(value);
             }
         }
-        for variable in pod.containers.iter().flat_map(way_to_api_server) {
-            if options.env.iter().all(|known| known["name"] != variable["name"]) {
-                options.env.push(variable.clone());
-            }
-        }
+        let way = pod.containers.iter().flat_map(way_to_api_server);
+        options.env.extend(way.filter(|it| variables.insert(it["name"].to_string())).cloned());
+
         let account = input.find("ServiceAccount", &workload.metadata.namespace, pod.account());
-        let of_account = account
-            .iter()
-            .flat_map(|&place| &input.objects[place].references)
-            .filter(|it| it.refers_to == ReferenceKind::Secret);
-        let own = pod.image_pull_secrets.as_array().into_iter().flatten().cloned();
-        for secret in own.chain(of_account.map(|it| json!({"name": it.name}))) {
-            if !pull_secrets.contains(&secret) {
-                pull_secrets.push(secret);
-            }
-        }
+        let of_account =
+            account.and_then(|it| if let Body::Account(it) = &input.objects[it].body { it.as_array() } else { None });
+        let all = pod.image_pull_secrets.as_array().into_iter().chain(of_account).flatten();
+        pull_secrets.extend(all.filter(|secret| seen.insert(secret.to_string())).cloned());
     }
     if !pull_secrets.is_empty() {
         options.fields.insert("imagePullSecrets".into(), pull_secrets.into());
@@ -56,14 +48,16 @@ pub fn pod_options(input: &Inventory, setups: &[ServerSetup], flags: &PodOptions
 }
 
 /// The variables that name it where there is no Service network, after those that they refer to.
+/// Nothing where one comes from a Secret, which is not ours to read.
 fn way_to_api_server(container: &Container) -> Vec<&Value> {
-    let mut needed: Vec<&Value> = Vec::new();
+    let (mut wanted, mut needed) = (HashSet::from(["KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT"]), Vec::new());
     for variable in container.env.iter().rev() {
-        let name = variable["name"].as_str().unwrap_or_default();
-        let refers = |later: &&Value| later["value"].as_str().is_some_and(|it| it.contains(&format!("$({name})")));
-        if name.starts_with("KUBERNETES_SERVICE_") || needed.iter().any(refers) {
-            needed.insert(0, variable);
+        if wanted.remove(variable["name"].as_str().unwrap_or_default()) {
+            let references = variable["value"].as_str().unwrap_or_default().split("$(").skip(1);
+            wanted.extend(references.filter_map(|rest| Some(rest.split_once(')')?.0)));
+            needed.push(variable);
         }
     }
-    needed
+    needed.reverse();
+    if needed.iter().all(|it| it["valueFrom"]["secretKeyRef"].is_null()) { needed } else { Vec::new() }
 }

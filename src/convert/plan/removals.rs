@@ -1,11 +1,12 @@
-//! What the old way of making certificates leaves without a use. When in doubt, an object stays.
+//! What is proven to make a converted certificate, and what only that refers to. Anything less stays.
 
 use std::collections::{BTreeSet, HashSet};
 
 use super::groups::Group;
-use crate::discover::{Grant, Inventory, Place, ServerSetup, Settings, SourceKind, is_certificate_role, may_inject};
+use super::uncalled::Uncalled;
+use crate::discover::{Grant, Inventory, Place, ServerSetup, Settings, SourceKind, is_certificate_role};
 use crate::install::Install;
-use crate::objects::{Body, Namespaced, ReferenceKind, Workload};
+use crate::objects::{Body, Certificate, IssuerSpec, Namespaced, ReferenceKind, Workload};
 use crate::spec::CaSource;
 
 /// The objects to remove, and why some look-alikes stay.
@@ -20,12 +21,13 @@ pub struct Removals {
 }
 
 /// `groups` are all that are converted. None of their sources works for any other server.
-pub fn removals(input: &Inventory, groups: &[Group]) -> Removals {
+pub fn removals(input: &Inventory, groups: &[Group], uncalled: &[Uncalled]) -> Removals {
     let setups: Vec<_> = groups.iter().flat_map(|group| &group.setups).collect();
     let (mut found, mut jobs) = (Removals::default(), Vec::new());
-    groups.iter().for_each(|group| found.keep_for(&group.install));
+    groups.iter().map(|it| &it.install).chain(uncalled.iter().map(|it| &it.install)).for_each(|it| found.keep_for(it));
+    found.places.extend(uncalled.iter().map(|it| it.place).chain(input.to_remove.iter().copied()));
     let sources = || setups.iter().flat_map(|setup| setup.sources.iter().map(move |source| (*setup, source)));
-    // Whatever made the certificate goes. That is how a Job is removed.
+    // Whatever made the certificate goes. For a Job, `discover/jobs.rs` has the proof.
     found.places.extend(
         sources()
             .filter(|(_, it)| !matches!(it.kind, SourceKind::Hookcert(_) | SourceKind::ServiceCa))
@@ -37,11 +39,12 @@ pub fn removals(input: &Inventory, groups: &[Group]) -> Removals {
     let injected = annotations.filter_map(|value| Some(value.rsplit_once('/')?.1)).collect();
     for (setup, source) in sources() {
         match source.kind {
-            SourceKind::Certgen(job, _) | SourceKind::Script(job) => jobs.push((setup, source.place, job)),
+            SourceKind::Certgen(job, _) | SourceKind::Script(job, _) => jobs.push((setup, source.place, job)),
             SourceKind::Certificate(_) => found.issuers_of(input, &injected, source.place, &setup.secret.namespace),
             _ => {}
         }
     }
+    uncalled.iter().for_each(|it| found.issuers_of(input, &injected, it.place, &it.install.spec.secret.namespace));
     for (setup, place, job) in jobs {
         let references = input.objects[place].references.iter().filter(|it| it.refers_to == ReferenceKind::ConfigMap);
         references.for_each(|it| {
@@ -58,13 +61,7 @@ pub fn removals(input: &Inventory, groups: &[Group]) -> Removals {
             copies.filter(|&place| !object.name.is_empty() && input.objects[place].namespace == object.namespace),
         );
     }
-    let kept = input.workloads("").filter(|(place, _)| !found.places.contains(place));
-    let injectors = kept.filter(|(_, job)| setups.iter().any(|setup| may_inject(input, job, &setup.server)));
-    let warning = |(_, job)| {
-        format!("{job} is kept, and sets a caBundle. If that is a converted server's, delete it, or the two will fight")
-    };
-    let warnings: Vec<_> = injectors.map(warning).collect();
-    found.warnings.extend(warnings);
+    found.warn_of_shared_cas(input);
     found
 }
 
@@ -97,9 +94,35 @@ impl Removals {
         namespace: &str,
         name: &str,
     ) -> Option<Place> {
-        let is_spare = self.is_unused(input, refers_to, namespace, name) && !self.is_needed(refers_to, namespace, name);
-        let place = input.find(kind, namespace, name).filter(|_| is_spare)?;
-        self.places.insert(place).then_some(place)
+        let place = input.find(kind, namespace, name)?;
+        let mut mentions = input.users_of(ReferenceKind::Any, "", name);
+        let is_spare = self.is_unused(input, refers_to, namespace, name)
+            && mentions.all(|user| user == place || self.places.contains(&user))
+            && !self.is_needed(refers_to, namespace, name);
+        (is_spare && self.remove(input, place)).then_some(place)
+    }
+
+    /// False if it is gone already, or `--keep` names it.
+    fn remove(&mut self, input: &Inventory, place: Place) -> bool {
+        !input.to_keep.contains(&place) && self.places.insert(place)
+    }
+
+    /// A Certificate that stays may be a client's, which trusts the server by the CA that they share.
+    fn warn_of_shared_cas(&mut self, input: &Inventory) {
+        let (gone, kept): (Vec<_>, Vec<_>) = input.certificates().partition(|(place, _)| self.places.contains(place));
+        for (place, Certificate { spec, .. }) in kept {
+            let (issuer, namespace) = (&spec.issuer_ref, &input.objects[place].namespace);
+            let body = input.find(issuer.kind(), namespace, &issuer.name).map(|place| &input.objects[place].body);
+            if let Some(Body::Issuer(IssuerSpec::Ca(ca))) = body
+                && !self.is_needed(ReferenceKind::Secret, namespace, ca)
+                && gone.iter().any(|(_, it)| it.spec.issuer_ref.name == issuer.name)
+            {
+                self.warnings.insert(format!(
+                "{} has the CA that a converted server leaves. If its holder calls that server, pass --issuer-secret {ca}",
+                input.objects[place]
+            ));
+            }
+        }
     }
 
     /// A Certificate's Issuer, and upwards the Certificates that were only that Issuer's CA.
@@ -107,11 +130,9 @@ impl Removals {
     fn issuers_of(&mut self, input: &Inventory, injected: &BTreeSet<&str>, certificate: Place, namespace: &str) {
         let Body::Certificate(certificate) = &input.objects[certificate].body else { return };
         let issuer = &certificate.spec.issuer_ref;
-        if !matches!(&*issuer.kind, "" | "Issuer") {
-            let kept = input.find(&issuer.kind, "", &issuer.name).map(|place| &input.objects[place]);
-            return self
-                .warnings
-                .extend(kept.map(|it| format!("{it} is kept, since something outside the input may use it")));
+        // Something outside the input may use a ClusterIssuer.
+        if issuer.kind() != "Issuer" {
+            return;
         }
         let Some(issuer) = self.if_unused(input, "Issuer", ReferenceKind::Issuer, namespace, &issuer.name) else {
             return;
@@ -127,8 +148,9 @@ impl Removals {
             if let [root] = users[..]
                 && input.objects[root].kind == "Certificate"
                 && !injected.contains(&*input.objects[root].name)
+                && input.users_of(ReferenceKind::Any, "", &secret.name).all(|it| self.places.contains(&it))
+                && self.remove(input, root)
             {
-                self.places.insert(root);
                 self.issuers_of(input, injected, root, namespace);
             }
             let clients = users.iter().filter_map(|&place| input.objects[place].workload());
@@ -149,11 +171,9 @@ impl Removals {
             return;
         }
         // Pods that the input does not show run as `default` too.
-        let job_has_account_alone =
-            account != "default" && self.is_unused(input, ReferenceKind::Account, namespace, account);
-        if job_has_account_alone {
-            self.if_unused(input, "ServiceAccount", ReferenceKind::Account, namespace, account);
-        }
+        let job_has_account_alone = account != "default"
+            && self.is_unused(input, ReferenceKind::Account, namespace, account)
+            && !input.find("ServiceAccount", namespace, account).is_some_and(|place| input.to_keep.contains(&place));
 
         let grants = input.grants(job);
         let is_sole_writer = |place| {
@@ -175,7 +195,7 @@ impl Removals {
             let belongs_to_job =
                 job_has_account_alone || is_spare && is_for_certificates(grant) && is_sole_writer(grant.place);
             if grant.binding.subjects.len() == 1 && belongs_to_job {
-                self.places.insert(grant.place);
+                self.remove(input, grant.place);
             } else if is_needed_by_job(grant) {
                 let binding = &input.objects[grant.place];
                 self.warnings.insert(format!(
@@ -183,13 +203,16 @@ impl Removals {
                 ));
             }
         }
+        if job_has_account_alone && grants.iter().all(|grant| self.places.contains(&grant.place)) {
+            self.if_unused(input, "ServiceAccount", ReferenceKind::Account, namespace, account);
+        }
         for (place, role) in grants.iter().filter_map(|grant| grant.role) {
             let binds_it = |user: &(Place, &crate::objects::Object)| matches!(&user.1.body, Body::Binding(it) if it.role_ref.kind == role.kind && it.role_ref.name == role.metadata.name);
             let is_aggregated = role.metadata.labels.keys().any(|key| key.contains("aggregate-to"));
             if !is_aggregated
                 && input.objects.iter().enumerate().filter(binds_it).all(|(user, _)| self.places.contains(&user))
             {
-                self.places.insert(place);
+                self.remove(input, place);
             }
         }
     }
@@ -197,7 +220,7 @@ impl Removals {
     /// A Helm test that only asks whether cert-manager is up would fail once nothing needs it.
     fn tests_of_cert_manager(&mut self, input: &Inventory) {
         let mut kept = input.objects.iter().enumerate().filter(|(place, _)| !self.places.contains(place));
-        if kept.any(|(_, object)| object.api_version.starts_with("cert-manager.io/")) {
+        if kept.any(|(_, object)| object.is_of_cert_manager()) {
             return;
         }
         for (place, test) in
@@ -207,7 +230,7 @@ impl Removals {
             let names: Vec<_> = settings.filter_map(|it| Some(it.value?.split('.').next()?.to_owned())).collect();
             let is_ours = |name: &String| input.service(&Namespaced::new("", name)).is_some();
             if names.iter().any(|name| name == "cert-manager-webhook") && !names.iter().any(is_ours) {
-                self.places.insert(place);
+                self.remove(input, place);
             }
         }
     }

@@ -3,6 +3,9 @@
 {{- $third := div (include "hookcert.seconds" (.v.validity | default "10y")) 3 }}
 {{- $leaf := include "hookcert.seconds" (.v.renewBefore | default (print $third "s")) }}
 {{- $window := min $leaf (div (include "hookcert.seconds" (.v.caValidity | default "10y")) 3) }}
+{{- if le $window 60 }}
+  {{- fail "hookcert: a certificate would come due a minute or less before it expires. Raise `validity`, `caValidity` or `renewBefore`" }}
+{{- end }}
 {{- $schedule := "* * * * *" }}
 {{- range list 2 5 10 15 30 }}
   {{- if le (mul 120 .) $window }}{{ $schedule = printf "*/%d * * * *" . }}{{ end }}
@@ -12,13 +15,16 @@
 {{- ge $window 7200 | ternary $hourly $schedule }}
 {{- end }}
 
-{{/* A duration such as "1h 30m", in seconds. `M` is a month, and `m` a minute. */}}
+{{/* A duration such as "1h 30m", in seconds. It is empty for one that the binary refuses. */}}
 {{- define "hookcert.seconds" }}
-{{- $units := dict "s" 1 "m" 60 "h" 3600 "d" 86400 "w" 604800 "M" 2630016 "y" 31557600 }}
-{{- $sum := 0 }}
-{{- range regexFindAll "[0-9]+[a-zA-Z]+" . -1 }}
-  {{- $unit := regexFind "[a-zA-Z]+" . | replace "mo" "M" | trunc 1 }}
-  {{- $sum = add $sum (mul (regexFind "[0-9]+" . | atoi) (get $units $unit | default 0)) }}
+{{- $units := dict "nanos|nsec|ns" 1e-9 "usec|us|µs" 1e-6 "millis|msec|ms" 1e-3 "seconds?|secs?|s" 1 "minutes?|mins?|m" 60 "hours?|hrs?|h" 3600 }}
+{{- $units = merge $units (dict "days?|d" 86400 "weeks?|wks?|w" 604800 "months?|M" 2630016 "years?|yrs?|y" 31557600) }}
+{{- $part := printf "[0-9]+(\\.[0-9]+)? *(%s)" (keys $units | join "|") }}
+{{- $sum := 0.0 }}
+{{- range $text := regexFindAll "[0-9.]+ *[^0-9 ]+" (toString .) -1 }}
+  {{- range $names, $size := $units }}
+    {{- if regexMatch (printf "[0-9 ](%s)$" $names) $text }}{{ $sum = addf $sum (mulf (regexFind "[0-9.]+" $text) $size) }}{{ end }}
+  {{- end }}
 {{- end }}
-{{- $sum }}
+{{- if and (regexMatch (printf "^(0|( *%s)+ *)$" $part) (toString .)) (le $sum 3155760000.0) (eq $sum (floor $sum)) }}{{ int64 $sum }}{{ end }}
 {{- end }}

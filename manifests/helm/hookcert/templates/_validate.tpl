@@ -30,12 +30,15 @@
 {{- if lt (list (.certName | default "tls.crt") (.keyName | default "tls.key") (.caName | default "ca.crt") | uniq | len) 3 }}
   {{- fail "hookcert: `certName`, `keyName` and `caName` must name three different keys" }}
 {{- end }}
-{{- /* Rarer ways to write a duration are left to the Job. */}}
-{{- $validity := .validity | default "10y" }}
-{{- if and .renewBefore (regexMatch "^([0-9]+[smhdwMy] ?)+$" (print .renewBefore " " $validity)) }}
-  {{- if ge (include "hookcert.seconds" .renewBefore | int64) (include "hookcert.seconds" $validity | int64) }}
-    {{- fail "hookcert: `renewBefore` must be less than `validity`, or every run would renew" }}
+{{- range $key, $least := dict "validity" 1 "caValidity" 1 "renewBefore" 1 "overlap" 0 }}
+  {{- with get $ $key }}
+    {{- if lt (include "hookcert.seconds" . | default -1 | int64) $least }}
+      {{- fail (printf "hookcert: write `%s` as a number and a unit, such as 90d. It must be whole seconds, from %ds to 100y" $key $least) }}
+    {{- end }}
   {{- end }}
+{{- end }}
+{{- if ge (include "hookcert.seconds" .renewBefore | int64) (include "hookcert.seconds" (.validity | default "10y") | int64) }}
+  {{- fail "hookcert: `renewBefore` must be less than `validity`, or every run would renew" }}
 {{- end }}
 {{- if and .kinds (not .selector) }}{{ fail "hookcert: `kinds` needs `selector`" }}{{ end }}
 {{- if and .probe (not $hasTargets) }}{{ fail "hookcert: `probe` needs a target" }}{{ end }}

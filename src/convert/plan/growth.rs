@@ -1,0 +1,97 @@
+//! An input that has hookcert's objects already. They may have been edited, so they only ever gain what a webhook
+//! that was added since needs.
+
+use serde_json::{Value, json};
+
+use crate::discover::{Place, ServerSetup, Settings, SourceKind, own_settings};
+use crate::error::Error;
+use crate::install::Install;
+use crate::objects::{Container, Kind, TargetId};
+use crate::text::list;
+use crate::yaml::Input;
+use crate::yaml::edit::Edit;
+
+/// The Jobs and CronJobs of ours that the input has already, with their arguments.
+pub fn existing<'a>(setups: &'a [ServerSetup]) -> impl Iterator<Item = (Place, &'a Settings)> {
+    setups[0].sources.iter().filter_map(|source| {
+        if let SourceKind::Hookcert(settings) = &source.kind { Some((source.place, settings)) } else { None }
+    })
+}
+
+/// What those Jobs lack.
+#[derive(Default)]
+pub struct Growth {
+    arguments: Vec<String>,
+    targets: Vec<TargetId>,
+}
+
+impl Growth {
+    /// Fails if they lack anything else than a target, a name or `--take-over`.
+    pub fn of(setups: &[ServerSetup], install: &Install) -> Result<Self, Error> {
+        let (mut growth, mut others) = (Self::default(), Vec::new());
+
+        let names_servers = existing(setups).any(|(_, it)| it.value("--service").or(it.value("--host")).is_some());
+        for wanted in Settings::of(&Container::with_arguments(install.arguments()), "").all {
+            let value = wanted.value.clone().unwrap_or_default();
+            let kind = Kind::ALL.into_iter().find(|kind| wanted.name == format!("--{}", kind.flag()));
+            match (&*wanted.name, kind) {
+                _ if existing(setups).any(|(_, settings)| settings.all.contains(&wanted)) => {}
+                ("--ca-secret" | "--exact", _) => {}
+
+                ("--service" | "--host", _) if !names_servers => {}
+                (_, Some(_)) | ("--service" | "--host" | "--take-over", _) => {
+                    growth.targets.extend(kind.map(|kind| TargetId { kind, name: value }));
+                    growth.arguments.extend([wanted.name].into_iter().chain(wanted.value));
+                }
+                _ => others.push(format!("{wanted} {value}").trim().to_owned()),
+            }
+        }
+        if !others.is_empty() {
+            return Err(Error::new(format!("it has hookcert's Job already, but without {}", list(others)))
+                .hint("Convert the original manifests again, or delete hookcert's objects from these"));
+        }
+        Ok(growth)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.arguments.is_empty()
+    }
+
+    /// In words.
+    pub fn flags(&self) -> String {
+        self.arguments.join(" ")
+    }
+
+    /// The edits of the Jobs and of their ClusterRoles, and a warning for each Job whose role is someone else's.
+    pub fn edits(&self, input: &Input, install: &Install) -> (Vec<(Place, Edit)>, Vec<String>) {
+        let (inventory, secret) = (&input.inventory, &install.spec.secret);
+        let (mut edits, mut warnings) = (Vec::new(), Vec::new());
+        for (place, job) in inventory.workloads(&secret.namespace).filter(|_| !self.is_empty()) {
+            let Some(settings) = own_settings(job, secret) else { continue };
+            let arguments = [&job.pod.containers[0].args[..], &self.arguments].concat();
+            edits.push((place, Edit::Set(format!("{}/args", job.first_container()), json!(arguments))));
+
+            let roles = inventory
+                .grants(job)
+                .into_iter()
+                .filter_map(|grant| grant.role)
+                .filter(|(_, it)| it.kind == "ClusterRole");
+            let is_reading = settings.words.first().is_some_and(|command| command == "cleanup");
+            match roles.filter_map(|(place, _)| Some((place, input.ours.get(&place)?))).next() {
+                _ if self.targets.is_empty() => {}
+                Some((place, role)) => edits.push((place, Edit::Set("/rules".into(), self.rules(role, is_reading)))),
+                None => warnings.push(format!("{job} now needs get and patch on {}: grant that", list(&self.targets))),
+            }
+        }
+        (edits, warnings)
+    }
+
+    fn rules(&self, role: &Value, is_reading: bool) -> Value {
+        let verbs = if is_reading { &["get"][..] } else { &["get", "patch"] };
+        let rule = |TargetId { kind, name }: &TargetId| {
+            let resource = kind.resource();
+            json!({"apiGroups": [resource.group], "resources": [resource.plural], "verbs": verbs, "resourceNames": [name]})
+        };
+        role["rules"].as_array().into_iter().flatten().cloned().chain(self.targets.iter().map(rule)).collect()
+    }
+}
