@@ -19,7 +19,7 @@ jobs:
           - {arch: arm64, runner: ubuntu-24.04-arm}
     runs-on: ${{ matrix.runner }}
     steps:
-      - uses: actions/checkout@11bd71901bbe5b1630ceea73d27597364c9af683 # v4.2.2
+      - uses: actions/checkout@08c6903cd8c0fde910a37f88322edcfb5dd907a8 # v5.0.0
         with: {persist-credentials: false}
       - name: Build, try and push
         env:
@@ -41,7 +41,7 @@ jobs:
       id-token: write # keyless signatures
       attestations: write
     steps:
-      - uses: actions/checkout@11bd71901bbe5b1630ceea73d27597364c9af683 # v4.2.2
+      - uses: actions/checkout@08c6903cd8c0fde910a37f88322edcfb5dd907a8 # v5.0.0
         with: {persist-credentials: false}
       - name: Install the tools
         run: |
@@ -76,10 +76,12 @@ jobs:
           cd dist
           sha256sum hookcert* >SHA256SUMS
           cosign sign-blob --yes --bundle SHA256SUMS.sigstore.json SHA256SUMS
-      - uses: actions/attest-build-provenance@e8998f949152b193b063cb0ec769d69d929409be # v2.4.0
+      - uses: actions/attest-build-provenance@977bb373ede98d70efdf65b84cb5f73e068dcc2a # v3.0.0
+        if: ${{ !github.event.repository.private }} # GitHub stores attestations of those only on its Enterprise plan
         with:
           subject-checksums: dist/SHA256SUMS
-      - uses: actions/attest-build-provenance@e8998f949152b193b063cb0ec769d69d929409be # v2.4.0
+      - uses: actions/attest-build-provenance@977bb373ede98d70efdf65b84cb5f73e068dcc2a # v3.0.0
+        if: ${{ !github.event.repository.private }} # GitHub stores attestations of those only on its Enterprise plan
         with:
           subject-name: ${{ vars.REGISTRY }}/hookcert
           subject-digest: ${{ steps.push.outputs.digest }}

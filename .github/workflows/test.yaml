@@ -5,6 +5,16 @@ on:
 permissions:
   contents: read
 jobs:
+  # Not in .ci/run, since it needs the network and can fail with no change of ours.
+  advisories:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@08c6903cd8c0fde910a37f88322edcfb5dd907a8 # v5.0.0
+        with: {persist-credentials: false}
+      - name: Look for advisories on the crates
+        run: |
+          conda create --yes --override-channels --channel conda-forge --prefix "$RUNNER_TEMP/tools" cargo-deny
+          "$RUNNER_TEMP/tools/bin/cargo-deny" --locked check --config .ci/deny.toml advisories
   test:
     strategy:
       matrix:
@@ -12,7 +22,7 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 60
     steps:
-      - uses: actions/checkout@11bd71901bbe5b1630ceea73d27597364c9af683 # v4.2.2
+      - uses: actions/checkout@08c6903cd8c0fde910a37f88322edcfb5dd907a8 # v5.0.0
         with: {persist-credentials: false}
       # The scripts are for Debian, and the node needs to make namespaces.
       - name: Run .ci/${{ matrix.script }}

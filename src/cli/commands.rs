@@ -168,7 +168,7 @@ pub struct Ensure {
 // The flags of `check`.
 #[derive(Args)]
 pub struct Check {
-    /// Block until every entry trusts a good stored certificate. With --probe, also until a ready pod serves one
+    /// Block until every entry trusts a good stored certificate. Given only the Secret, also until its Job has ended well. With --probe, also until a ready pod serves one
     #[arg(long)]
     wait: bool,
     #[command(flatten)]

@@ -21,8 +21,6 @@ use crate::error::Error;
 use crate::pki::Time;
 use crate::text::plain;
 
-/// How many requests or handshakes are in flight at once.
-pub const PARALLEL: usize = 8;
 /// No single object is this large, so only a page of several can be cut short by it.
 const MAX_BODY: usize = 8 << 20;
 const MAX_PAGE: usize = 250;

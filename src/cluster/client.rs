@@ -17,10 +17,13 @@ use kube::{Client, Config};
 use rustls::pki_types::PrivateKeyDer;
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use secrecy::ExposeSecret;
+use tower::filter::AsyncFilterLayer;
 use tower::util::BoxCloneSyncService;
 use tower::{BoxError, ServiceBuilder, ServiceExt};
 
-use super::tls::Verifier;
+use super::kubeconfig::is_in_pod;
+use super::plugin::{self, Tokens};
+use super::tls::{self, Verifier};
 use crate::objects::Bytes;
 use crate::pki::{self, Cert, pem};
 
@@ -33,7 +36,32 @@ type Dialer = BoxCloneSyncService<Uri, MaybeHttpsStream<TokioIo<tokio::net::TcpS
 /// Blocks while a credential plugin runs.
 pub fn build(mut config: Config) -> Result<Client> {
     config.headers.push((USER_AGENT, HeaderValue::from_static(AGENT)));
-    let tls = tls_config(&config)?;
+    let is_in_pod = is_in_pod(&config);
+    let user = &mut config.auth_info;
+    // A pod's own token is read again as it is renewed, and has no line end.
+    if let Some(path) = user.token_file.take_if(|_| !is_in_pod) {
+        match std::fs::read_to_string(&path) {
+            Ok(text) if !text.trim().is_empty() => user.token = Some(text.trim().into()),
+            _ if user.token.is_some() => {}
+            read => bail!(
+                "the tokenFile {path} cannot be used: {}",
+                read.map_or_else(|it| it.to_string(), |_| "it is empty".into())
+            ),
+        }
+    }
+    // As in kubectl, a plugin is only for a user with no other credentials.
+    let mut identity = identity_of(user)?;
+    let mut tokens = None;
+    if let Some(exec) =
+        user.exec.take().filter(|_| identity.is_none() && user.token.is_none() && user.username.is_none())
+    {
+        let mut first = plugin::run(&exec)?;
+        let [cert, key] = [&mut first.client_certificate_data, &mut first.client_key_data]
+            .map(|it| it.take().filter(|it| !it.is_empty()));
+        identity = cert.zip(key).map(|(cert, key)| certified_key(cert.as_bytes(), key.as_bytes())).transpose()?;
+        tokens = Some(Tokens::new(exec, first));
+    }
+    let tls = tls_config(&config, identity)?;
     let dialer = dialer(config.proxy_url.as_ref(), &tls)?;
     let mut https = HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http();
     if let Some(name) = config.tls_server_name.clone() {
@@ -43,32 +71,29 @@ pub fn build(mut config: Config) -> Result<Client> {
     let service = ServiceBuilder::new()
         .layer(config.base_uri_layer())
         .option_layer(config.auth_layer()?)
+        .option_layer(tokens.map(|tokens| AsyncFilterLayer::new(move |request| tokens.clone().authorize(request))))
         .layer(config.extra_headers_layer()?)
         .map_err(BoxError::from)
         .service(hyper_util::client::legacy::Client::builder(TokioExecutor::new()).build(https));
     Ok(Client::new(service, config.default_namespace))
 }
 
-fn tls_config(config: &Config) -> Result<rustls::ClientConfig> {
-    // kube supplies only a credential plugin's certificate.
-    let mut bare = Config::new(config.cluster_url.clone());
-    (bare.root_cert, bare.auth_info.exec) = (Some(Vec::new()), config.auth_info.exec.clone());
-    let mut tls = bare.rustls_client_config()?;
-    if let Some(identity) = identity(&config.auth_info, &tls)? {
-        tls.client_auth_cert_resolver = Arc::new(SingleCertAndKey::from(identity));
-    }
+fn tls_config(config: &Config, identity: Option<CertifiedKey>) -> Result<rustls::ClientConfig> {
     let system = || rustls_native_certs::load_native_certs().certs.iter().map(|der| der.to_vec()).collect();
     let roots = || config.root_cert.clone().unwrap_or_else(system).into_iter().flat_map(Cert::parse).collect();
     let is_verified = !config.accept_invalid_certs && config.cluster_url.scheme_str() == Some("https");
-    tls.dangerous().set_certificate_verifier(Arc::new(match config.accept_invalid_certs {
+    let mut tls = tls::client_config(match config.accept_invalid_certs {
         true => Verifier::Nothing,
         false => Verifier::ByGo(if is_verified || config.proxy_url.is_some() { roots() } else { Vec::new() }),
-    }));
+    })?;
+    if let Some(identity) = identity {
+        tls.client_auth_cert_resolver = Arc::new(SingleCertAndKey::from(identity));
+    }
     Ok(tls)
 }
 
-/// The kubeconfig's client certificate. rustls would refuse one of X.509 version 1.
-fn identity(user: &AuthInfo, tls: &rustls::ClientConfig) -> Result<Option<CertifiedKey>> {
+/// The kubeconfig's client certificate.
+fn identity_of(user: &AuthInfo) -> Result<Option<CertifiedKey>> {
     let read = |data: Option<&str>, file: &Option<String>| match (data, file) {
         (Some(data), _) => Ok(Some(Bytes::from(Some(data.to_owned())).0)),
         (None, Some(file)) => std::fs::read(file).map(Some).with_context(|| format!("cannot read {file}")),
@@ -76,11 +101,16 @@ fn identity(user: &AuthInfo, tls: &rustls::ClientConfig) -> Result<Option<Certif
     };
     let Some(cert) = read(user.client_certificate_data.as_deref(), &user.client_certificate)? else { return Ok(None) };
     let key = read(user.client_key_data.as_ref().map(ExposeSecret::expose_secret), &user.client_key)?;
-    let (key, (leaf, intermediates)) = (key.context("it has a client certificate and no key")?, pem::chain(&cert)?);
-    pki::check_pair(&leaf, &key)?;
-    let key = PrivateKeyDer::try_from(pem::key(&key)?).map_err(anyhow::Error::msg)?;
+    certified_key(&cert, &key.context("it has a client certificate and no key")?).map(Some)
+}
+
+/// rustls' own check would refuse a certificate of X.509 version 1.
+fn certified_key(cert: &[u8], key: &[u8]) -> Result<CertifiedKey> {
+    let (leaf, intermediates) = pem::chain(cert)?;
+    pki::check_pair(&leaf, key)?;
+    let key = PrivateKeyDer::try_from(pem::key(key)?).map_err(anyhow::Error::msg)?;
     let chain = [leaf].iter().chain(&intermediates).map(|cert| cert.der.clone().into()).collect();
-    Ok(Some(CertifiedKey::new(chain, tls.crypto_provider().key_provider.load_private_key(key)?)))
+    Ok(CertifiedKey::new(chain, rustls::crypto::aws_lc_rs::sign::any_supported_type(&key)?))
 }
 
 fn dialer(proxy: Option<&Uri>, tls: &rustls::ClientConfig) -> Result<Dialer> {

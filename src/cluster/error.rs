@@ -7,6 +7,7 @@ use kube::core::Status;
 
 use super::request::{Address, Verb};
 use crate::error::{Error, ErrorKind};
+use crate::objects::ON_AKS;
 use crate::text::shorten;
 
 /// Why a request did not succeed.
@@ -85,6 +86,10 @@ pub fn from_status(verb: Verb, at: Address, code: StatusCode, body: &[u8], retry
             Error::new(format!("the namespace {namespace} is being deleted"))
                 .hint("Wait until it is gone, and create it again"),
         ),
+        // OpenShift, and any cluster with OwnerReferencesPermissionEnforcement.
+        403 if says("cannot set an ownerRef on a resource you can't delete") => ApiError::Failed(
+            forbidden(Verb::Delete, at, "").context("this cluster lets only those change an owner who may delete"),
+        ),
         403 if says("exceeded quota") => ApiError::Failed(Error::new(quote).hint("Raise that ResourceQuota")),
         403 if says(&format!("cannot {verb} resource \"{}\"", at.resource.plural)) => {
             ApiError::Forbidden(forbidden(verb, at, &message))
@@ -145,6 +150,7 @@ fn forbidden(verb: Verb, at: Address, message: &str) -> Error {
 
 fn blocked(at: Address, message: &str, quote: &str) -> Error {
     let webhook = quoted_after(message, "failed calling webhook ").unwrap_or_default();
+    let on_aks = at.namespace.map(|_| format!(". {ON_AKS}")).unwrap_or_default();
     let cure = match at.namespace {
         Some(namespace) => format!(
             "give it namespaceSelector: {{matchExpressions: [{{key: kubernetes.io/metadata.name, operator: NotIn, \
@@ -154,7 +160,7 @@ fn blocked(at: Address, message: &str, quote: &str) -> Error {
     };
     Error::new(format!("blocked by the webhook \"{webhook}\", which cannot be called. The API server said: {quote}"))
         .hint(format!(
-            "Bring its server up, or {cure} with `kubectl edit` on its configuration, which no webhook can block"
+            "Bring its server up, or {cure} with `kubectl edit` on its configuration, which no webhook can block{on_aks}"
         ))
 }
 
@@ -172,7 +178,7 @@ pub fn unreachable(server: &str, cause: &str) -> ApiError {
 }
 
 pub fn bad_credentials(error: &dyn std::error::Error) -> Error {
-    // kube appends a failed credential plugin's whole output.
+    // kube appends the whole output of an auth provider's failed command.
     let text = error.to_string();
     let cause = text.split(" Output {").next().unwrap_or_default();
     Error::new(format!("cannot use the kubeconfig's credentials: {cause}")).hint("Check that kubectl works with them")

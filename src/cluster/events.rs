@@ -5,12 +5,17 @@ use serde_json::json;
 use super::api::Api;
 use super::error::ApiError;
 use super::request::Address;
-use crate::objects::{Namespaced, Resource};
+use crate::objects::{Event, Namespaced, Resource};
 use crate::text::shorten;
 
 const MAX_MESSAGE: usize = 1024;
 
 impl Api {
+    pub async fn events(&self, namespace: &str) -> Result<Vec<Event>, ApiError> {
+        let (at, mut all) = (Address { resource: Resource::EVENT, namespace: Some(namespace), name: "" }, Vec::new());
+        self.list(at, "", |event| all.push(event)).await?;
+        Ok(all)
+    }
     pub async fn record_event(&self, secret: &Namespaced, failed: bool, message: &str) -> Result<(), ApiError> {
         let now = self.clock.now();
         let time = format!("{now:.0}");

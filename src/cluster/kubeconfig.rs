@@ -1,12 +1,12 @@
 //! From a kubeconfig, or the pod's identity, to a client's settings.
 
-use std::net::IpAddr;
 use std::path::PathBuf;
 
 use kube::Config;
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use secrecy::{ExposeSecret, SecretString};
 
+use super::proxy;
 use crate::error::{Error, Result};
 
 /// The flags that choose a cluster.
@@ -51,10 +51,12 @@ impl Access {
                 Error::new("found no kubeconfig").hint("Pass --kubeconfig, set KUBECONFIG, or run hookcert in a pod")
             );
         }
-        Config::incluster().map_err(|error| {
+        let mut config = Config::incluster().map_err(|error| {
             Error::new(format!("cannot use this pod's ServiceAccount: {error}"))
                 .hint("Set automountServiceAccountToken: true on the pod")
-        })
+        })?;
+        config.proxy_url = proxy::from_environment(&config.cluster_url);
+        Ok(config)
     }
 }
 
@@ -63,14 +65,16 @@ pub fn is_in_pod(config: &Config) -> bool {
     config.root_cert_file.is_some()
 }
 
-/// As in kubectl, proxy variables do not apply to a server on loopback, such as kind's.
+/// As in kubectl, a cluster's own `proxy-url` stands whatever the environment says.
 async fn configure(mut file: Kubeconfig, options: &KubeConfigOptions) -> Result<Config, KubeconfigError> {
     read_as_kubectl(&mut file);
-    let own_proxies: Vec<_> = file.clusters.iter().filter_map(|it| it.cluster.as_ref()?.proxy_url.clone()).collect();
+    let name = options.context.as_ref().or(file.current_context.as_ref());
+    let context = file.contexts.iter().find(|it| Some(&it.name) == name).and_then(|it| it.context.as_ref());
+    let cluster = file.clusters.iter().find(|it| context.is_some_and(|context| context.cluster == it.name));
+    let has_proxy = cluster.and_then(|it| it.cluster.as_ref()).is_some_and(|it| it.proxy_url.is_some());
     let mut config = Config::from_custom_kubeconfig(file, options).await?;
-    let host = config.cluster_url.host().unwrap_or_default().trim_matches(['[', ']']);
-    if host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback()) {
-        config.proxy_url.take_if(|proxy| own_proxies.iter().all(|own| *proxy != own.as_str()));
+    if !has_proxy {
+        config.proxy_url = proxy::from_environment(&config.cluster_url);
     }
     Ok(config)
 }

@@ -8,13 +8,15 @@ use kube::client::UpgradeConnectionError::ProtocolSwitch;
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
-use super::api::{Api, PARALLEL};
+use super::api::Api;
 use super::error::ApiError;
 use super::services::MAX_PODS;
 use super::tls::{self, Stream};
 use crate::objects::{Destination, Endpoint, Handshake, Namespaced, NoHandshake, ObjectId, Resource, Service};
 use crate::pki::Host;
 
+/// For one Service. A scan visits many at once, and must stay within 1,024 open files.
+const PARALLEL: usize = 4;
 const TIME_LIMIT: Duration = Duration::from_secs(3);
 /// A port-forward passes the API server, the kubelet and the runtime.
 const FORWARDED_TIME_LIMIT: Duration = Duration::from_secs(10);

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use futures::{StreamExt, stream};
 use kube::api::Patch;
 use serde_json::{Value, json};
 
 use super::api::Api;
 use super::error::ApiError;
+use super::pool::connections_for;
 use super::request::Address;
 use crate::error::Error;
 use crate::objects::{Bytes, Injection, Kind, Target, TargetId, TargetReader};
@@ -22,30 +24,42 @@ impl Api {
     /// The targets that exist, and the named ones that do not.
     pub async fn read_targets(&self, spec: &Spec) -> Result<(Vec<Target>, Vec<TargetId>), ApiError> {
         let (mut reader, mut found, mut absent) = (TargetReader::default(), BTreeMap::new(), Vec::new());
-        let mut keep = |target: Target| drop(found.insert(target.id.clone(), target));
         if let Some(selector) = &spec.selector {
-            for &kind in &selector.kinds {
-                self.list_targets(kind, &selector.labels, &mut reader, &mut keep).await?;
+            for targets in self.list_kinds(&selector.kinds, &selector.labels, |_| true).await {
+                found.extend(targets?.into_iter().map(|target| (target.id.clone(), target)));
             }
         }
-        for id in &spec.targets {
-            match self.get(address(id.kind, &id.name)).await? {
-                Some(raw) => keep(reader.read(id.kind, raw)),
-                None => absent.push(id.clone()),
+        let connections = connections_for(spec.targets.iter().map(|id| id.kind.resource().kind));
+        let read = async |id: &TargetId| (id.clone(), self.get(address(id.kind, &id.name)).await);
+        let mut reads = stream::iter(&spec.targets).map(read).buffered(connections);
+        while let Some((id, raw)) = reads.next().await {
+            match raw? {
+                Some(raw) => drop(found.insert(id.clone(), reader.read(id.kind, raw))),
+                None => absent.push(id),
             }
         }
         Ok((found.into_values().collect(), absent))
     }
 
-    /// With no labels, every object of the kind.
-    pub async fn list_targets(
+    /// For each kind, the targets that call a server.
+    pub async fn list_callers(&self) -> Vec<Result<Vec<Target>, ApiError>> {
+        self.list_kinds(&Kind::ALL, "", |target| !target.entries.is_empty()).await
+    }
+
+    async fn list_kinds(
         &self,
-        kind: Kind,
+        kinds: &[Kind],
         labels: &str,
-        reader: &mut TargetReader,
-        each: &mut dyn FnMut(Target),
-    ) -> Result<(), ApiError> {
-        self.list(address(kind, ""), labels, |raw| each(reader.read(kind, raw))).await
+        is_kept: fn(&Target) -> bool,
+    ) -> Vec<Result<Vec<Target>, ApiError>> {
+        let list = async |&kind: &Kind| {
+            let (mut reader, mut all) = (TargetReader::default(), Vec::new());
+            self.list(address(kind, ""), labels, |raw| all.extend(Some(reader.read(kind, raw)).filter(is_kept)))
+                .await?;
+            Ok(all)
+        };
+        let connections = connections_for(kinds.iter().map(|kind| kind.resource().kind));
+        stream::iter(kinds).map(list).buffered(connections).collect().await
     }
 
     /// By JSON patch or by update, whichever RBAC grants. Never by server-side apply, which would

@@ -88,6 +88,12 @@ impl ServerCertVerifier for Verifier {
     }
 }
 
+pub fn client_config(verifier: Verifier) -> Result<ClientConfig> {
+    let builder =
+        ClientConfig::builder_with_provider(default_provider().into()).with_safe_default_protocol_versions()?;
+    Ok(builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier)).with_no_client_auth())
+}
+
 /// A connection of any kind.
 pub trait Stream: AsyncRead + AsyncWrite + Unpin {}
 
@@ -105,10 +111,7 @@ pub async fn presented(stream: Box<dyn Stream>, host: &Host) -> Result<Vec<Vec<u
 }
 
 async fn shake_hands(stream: Box<dyn Stream>, host: &Host) -> Result<Vec<Vec<u8>>> {
-    let config =
-        ClientConfig::builder_with_provider(default_provider().into()).with_safe_default_protocol_versions()?;
-    let config = config.dangerous().with_custom_certificate_verifier(Arc::new(Verifier::Nothing));
-    let connector = TlsConnector::from(Arc::new(config.with_no_client_auth()));
+    let connector = TlsConnector::from(Arc::new(client_config(Verifier::Nothing)?));
     let stream = connector.connect(ServerName::try_from(host.to_string())?, stream).await?;
     let certs = stream.get_ref().1.peer_certificates().context("it presents no certificate")?;
     Ok(certs.iter().map(|der| der.to_vec()).collect())

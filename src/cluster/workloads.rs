@@ -17,9 +17,9 @@ impl Api {
         self.get(address(namespace, id)).await
     }
 
-    /// hookcert's own, in one namespace or in all.
-    pub async fn own_cron_jobs(&self, namespace: Option<&str>) -> Result<Vec<Workload>, ApiError> {
-        let (at, mut all) = (Address { resource: Resource::CRON_JOB, namespace, name: "" }, Vec::new());
+    /// hookcert's own Jobs or CronJobs, in one namespace or in all.
+    pub async fn own_jobs(&self, resource: Resource, namespace: Option<&str>) -> Result<Vec<Workload>, ApiError> {
+        let (at, mut all) = (Address { resource, namespace, name: "" }, Vec::new());
         // The items of a list have no kind.
         self.list(at, "app.kubernetes.io/name=hookcert", |it: Workload| {
             all.push(Workload { kind: at.resource.kind.into(), ..it })

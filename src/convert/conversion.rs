@@ -11,10 +11,10 @@ use super::plan::removals::removals;
 use super::plan::uncalled::{Uncalled, uncalled};
 use super::plan::{advice, deadlock};
 use super::summary;
-use crate::discover::{Place, SERVICE_CA_REQUEST, ServerSetup, SourceKind, own_arguments, own_settings};
+use crate::discover::{Place, SERVICE_CA_REQUESTS, ServerSetup, SourceKind, own_arguments, own_settings};
 use crate::error::{Error, Result};
 use crate::install::Install;
-use crate::objects::{Body, GuardVersion, INJECT_FROM_CERTIFICATE, INJECTOR_ANNOTATIONS, Kind};
+use crate::objects::{Body, GuardVersion, INJECT_FROM_CERTIFICATE, INJECTOR_ANNOTATIONS, Kind, Metadata};
 use crate::text::list;
 use crate::yaml::Input;
 use crate::yaml::edit::{self, Changes, Edit};
@@ -182,23 +182,20 @@ impl Work<'_> {
                 ["caBundle", "insecureSkipTLSVerify"].map(|it| format!("{}/{it}", holder(entry.index)))
             });
             self.changes.edited.entry(place).or_default().extend(fields.map(Edit::Remove));
-            let annotations: Vec<_> = INJECTOR_ANNOTATIONS
-                .into_iter()
-                .filter(|mark| target.metadata.annotations.contains_key(*mark))
-                .collect();
-            self.remove_annotations(place, &annotations, target.metadata.annotations.len());
+            self.remove_annotations(place, &INJECTOR_ANNOTATIONS, &target.metadata);
         }
         for source in &setup.sources {
             if let (SourceKind::ServiceCa, Body::Service(service)) =
                 (&source.kind, &inventory.objects[source.place].body)
             {
-                self.remove_annotations(source.place, &[SERVICE_CA_REQUEST], service.metadata.annotations.len());
+                self.remove_annotations(source.place, &SERVICE_CA_REQUESTS, &service.metadata);
             }
         }
     }
 
-    /// `count` is how many annotations the object has.
-    fn remove_annotations(&mut self, place: Place, keys: &[&str], count: usize) {
+    fn remove_annotations(&mut self, place: Place, keys: &[&str], Metadata { annotations, .. }: &Metadata) {
+        let (keys, count) =
+            (Vec::from_iter(keys.iter().filter(|key| annotations.contains_key(**key))), annotations.len());
         let each = keys.iter().map(|key| format!("/metadata/annotations/{}", key.replace('/', "~1")));
         let pointers: Vec<_> =
             if !keys.is_empty() && keys.len() == count { vec!["/metadata/annotations".into()] } else { each.collect() };
@@ -217,7 +214,7 @@ impl Work<'_> {
             let source = target.metadata.annotation(INJECT_FROM_CERTIFICATE).split_once('/');
             let certificate = source.and_then(|(namespace, name)| inventory.find("Certificate", namespace, name));
             if certificate.is_some_and(|certificate| removed.contains(&certificate)) {
-                self.remove_annotations(place, &[INJECT_FROM_CERTIFICATE], target.metadata.annotations.len());
+                self.remove_annotations(place, &[INJECT_FROM_CERTIFICATE], &target.metadata);
             }
         }
     }
@@ -233,7 +230,10 @@ impl Work<'_> {
         let lines = &mut self.conversion.summary;
         lines.extend((!found.places.is_empty()).then(|| "Removed:".into()));
         lines.extend(objects().map(|object| format!("  {object}")));
+        let installs = groups.iter().map(|it| &it.install).chain(uncalled.iter().map(|it| &it.install));
         lines.extend(summary::live_steps(self.needs_adopt, &after));
+        lines.push("Then wait until it works. This fails with the cause if the Job does:".into());
+        lines.extend(installs.map(|install| summary::gate(&install.spec.secret)));
         self.changes.removed.extend(&found.places);
         self.conversion.warnings.extend(found.warnings);
     }

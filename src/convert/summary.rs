@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::plan::policy::Policy;
 use crate::discover::{Inventory, Place, ServerSetup, SourceKind};
 use crate::error::Error;
-use crate::objects::{Body, Object};
+use crate::objects::{Body, Namespaced, Object};
 use crate::text::{command_line, list};
 use crate::yaml::edit::Changes;
 
@@ -74,6 +74,10 @@ pub fn delete(object: &Object, home: &str) -> String {
         words.push("--cascade=orphan");
     }
     format!("  {}", command_line(words.into_iter().map(String::from)))
+}
+
+pub fn gate(Namespaced { namespace, name }: &Namespaced) -> String {
+    format!("  hookcert check --wait -n {namespace} --secret {name}")
 }
 
 pub fn live_steps(needs_adopt: bool, after: &[String]) -> Vec<String> {

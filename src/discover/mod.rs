@@ -25,4 +25,4 @@ pub use mounts::{Mount, MountEvidence, mounts};
 pub use server::{Server, servers};
 pub use settings::Settings;
 pub use setup::{Hints, ServerSetup, check_size, setup_of};
-pub use sources::{SERVICE_CA_REQUEST, SourceKind, own_arguments, own_settings};
+pub use sources::{SERVICE_CA_REQUESTS, SourceKind, own_arguments, own_settings};

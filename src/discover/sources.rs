@@ -6,8 +6,9 @@ use super::server::Server;
 use super::settings::Settings;
 use crate::objects::{Body, Certificate, Container, Namespaced, ReferenceKind, Secret, Workload};
 
-/// The annotation on a Service by which OpenShift is asked for a certificate.
-pub const SERVICE_CA_REQUEST: &str = "service.beta.openshift.io/serving-cert-secret-name";
+/// The annotations on a Service by which OpenShift is asked for a certificate.
+pub const SERVICE_CA_REQUESTS: [&str; 2] =
+    ["service.beta.openshift.io/serving-cert-secret-name", "service.alpha.openshift.io/serving-cert-secret-name"];
 
 /// One object of the input that makes the server's Secret today, or fills its bundles.
 pub struct CertificateSource<'a> {
@@ -47,7 +48,7 @@ pub fn sources<'a>(
             Body::Certificate(it) if it.spec.secret_name == secret.name => {
                 sources.push(CertificateSource { place, kind: SourceKind::Certificate(it) });
             }
-            Body::Service(it) if it.metadata.annotation(SERVICE_CA_REQUEST) == secret.name => {
+            Body::Service(it) if SERVICE_CA_REQUESTS.iter().any(|key| it.metadata.annotation(key) == secret.name) => {
                 sources.push(CertificateSource { place, kind: SourceKind::ServiceCa });
             }
             _ => {}

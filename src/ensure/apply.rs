@@ -7,7 +7,7 @@ use super::plan::{Outcome, Pass, Step};
 use super::report::Change;
 use super::requests;
 use super::session::Session;
-use crate::cluster::{ApiError, PARALLEL};
+use crate::cluster::{ApiError, connections_for};
 use crate::spec::Spec;
 
 /// How a pass went.
@@ -31,7 +31,9 @@ impl Session<'_> {
             let write = async |step: &Step| {
                 anyhow::Ok(requests::write(api, spec, &step.action.realize(spec, api.now())?).await)
             };
-            let mut results = stream::iter(&batch.steps).map(async |step| (step, write(step).await)).buffered(PARALLEL);
+            let connections = connections_for(batch.steps.iter().map(|step| step.object.kind));
+            let mut results =
+                stream::iter(&batch.steps).map(async |step| (step, write(step).await)).buffered(connections);
             while let Some((step, result)) = results.next().await {
                 let result = result?;
                 let outcome = outcome_of(&result);

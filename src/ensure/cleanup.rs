@@ -65,10 +65,9 @@ impl Session<'_> {
     }
 
     async fn in_use(&mut self, diagnosis: &Diagnosis<'_>, if_unused: bool) -> Result<Option<Finding>> {
-        if let Some(issuer) = diagnosis.serving.secret.and_then(Secret::issuer)
+        if let Some((_, annotation)) = diagnosis.serving.secret.and_then(Secret::issuer_and_annotation)
             && self.invocation.policy.other_managers == OtherManagers::Respect
         {
-            let annotation = issuer.annotation();
             return Ok(Some(Reason::InUse.with(format!("another issuer has taken it over, as {annotation} shows"))));
         }
         let all = self.all_targets().await?;

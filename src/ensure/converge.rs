@@ -1,5 +1,6 @@
 //! `observe → plan → apply`, until the plan is empty.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use crate::error::{Error, Result};
@@ -120,7 +121,15 @@ impl Session<'_> {
     }
 
     pub async fn watch(&mut self) -> Result<()> {
+        let mut jobs = BTreeSet::new();
         loop {
+            if self.invocation.spec.may_find_targets()
+                && let Some(cause) = self.job_outcome(&mut jobs).await?
+            {
+                self.set_state(RunState::Waiting(cause));
+                sleep(2 * POLL).await;
+                continue;
+            }
             let (_, plan) = self.look().await?;
             match waiting_for(&plan, &self.report.objects, &[State::Waiting, State::Pending])? {
                 Some(cause) => self.set_state(RunState::Waiting(cause)),

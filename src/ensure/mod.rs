@@ -5,6 +5,7 @@ mod adopt;
 mod apply;
 mod cleanup;
 mod converge;
+mod gate;
 mod invocation;
 mod look;
 mod other_writer;

@@ -2,10 +2,10 @@
 
 use super::plan::{AllTargets, Observed, Read, Write};
 use crate::cluster::{Api, ApiError};
-use crate::objects::{Kind, Target, TargetReader};
+
 use crate::spec::Spec;
 
-/// One read after another, since the order matters.
+/// One stage after another, since their order matters.
 pub async fn observe(api: &Api, spec: &Spec) -> Result<Observed, ApiError> {
     let mut observed = Observed::default();
     for read in Read::ORDER {
@@ -31,12 +31,11 @@ pub async fn observe(api: &Api, spec: &Spec) -> Result<Observed, ApiError> {
 
 /// Of each kind that we may list.
 pub async fn list_all_targets(api: &Api) -> Result<AllTargets, ApiError> {
-    let (mut all, mut reader) = (AllTargets { targets: Vec::new(), is_complete: true }, TargetReader::default());
-    for kind in Kind::ALL {
-        let mut keep = |target: Target| all.targets.extend((!target.entries.is_empty()).then_some(target));
-        match api.list_targets(kind, "", &mut reader, &mut keep).await {
+    let mut all = AllTargets { targets: Vec::new(), is_complete: true };
+    for listed in api.list_callers().await {
+        match listed {
             Err(ApiError::Forbidden(_)) => all.is_complete = false,
-            result => result?,
+            targets => all.targets.extend(targets?),
         }
     }
     Ok(all)

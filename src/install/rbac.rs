@@ -11,7 +11,7 @@ use crate::spec::CaSource;
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 
-/// RulesByNamespace by namespace, with `None` for the cluster.
+/// Rules by namespace, with `None` for the cluster.
 #[derive(Default)]
 struct RulesByNamespace<'a>(BTreeMap<Option<&'a str>, Vec<Value>>);
 
@@ -61,6 +61,10 @@ impl Install {
             CaSource::Own(ca) => rules.grant(home, Resource::SECRET, Some(&ca.name), &["get", "update"]),
             CaSource::Issuer(ca) => rules.grant(Some(&ca.namespace), Resource::SECRET, Some(&ca.name), &["get"]),
             CaSource::OneTime | CaSource::None => {}
+        }
+        // OpenShift asks this of whoever takes an owner off a Secret.
+        if writes && self.takes_over {
+            rules.grant(home, Resource::SECRET, Some(&spec.secret.name), &["delete"]);
         }
         if writes && !self.ships_secrets {
             rules.grant(home, Resource::SECRET, None, &["create"]);

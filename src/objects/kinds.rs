@@ -19,6 +19,7 @@ impl Resource {
     pub const SERVICE: Self = Self::of::<core::v1::Service>();
     pub const EVENT: Self = Self::of::<core::v1::Event>();
     pub const ENDPOINT_SLICE: Self = Self::of::<discovery::v1::EndpointSlice>();
+    pub const JOB: Self = Self::of::<batch::v1::Job>();
     pub const CRON_JOB: Self = Self::of::<batch::v1::CronJob>();
     pub const POD: Self = Self::of::<core::v1::Pod>();
     pub const CERTIFICATE: Self = Self {

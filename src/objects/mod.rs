@@ -7,6 +7,7 @@ mod address;
 mod any;
 mod certificate;
 mod edits;
+mod event;
 mod guard;
 mod kinds;
 mod metadata;
@@ -20,11 +21,14 @@ pub use address::{Destination, Namespaced, ObjectId, TargetId, WorkloadId};
 pub use any::{Body, Object, ReferenceKind};
 pub use certificate::{Certificate, CertificateSpec, IssuerSpec};
 pub use edits::{EntryEdit, Injection, Restart, SecretEdit, SecretWrite};
+pub use event::Event;
 pub use guard::{GUARD_NAME, GuardVersion};
 pub use kinds::{Kind, Resource};
 pub use metadata::{Bytes, FieldManager, LAST_APPLIED, Labels, MANAGED_BY, Metadata, Owner};
 pub use rbac::{Binding, Role};
 pub use secret::{Issuer, Secret};
 pub use service::{Endpoint, EndpointSlice, Handshake, NoHandshake, Service, ServicePort};
-pub use target::{Admission, Bundle, Entry, INJECT_FROM_CERTIFICATE, INJECTOR_ANNOTATIONS, Target, TargetReader};
+pub use target::{
+    Admission, Bundle, Entry, INJECT_FROM_CERTIFICATE, INJECTOR_ANNOTATIONS, ON_AKS, Target, TargetReader,
+};
 pub use workload::{Container, KeyToPath, VolumeSource, Workload};

@@ -14,15 +14,12 @@ pub enum Issuer {
     ServiceCa,
 }
 
-impl Issuer {
-    /// The annotation on its Secrets.
-    pub fn annotation(self) -> &'static str {
-        match self {
-            Self::CertManager => "cert-manager.io/certificate-name",
-            Self::ServiceCa => "service.beta.openshift.io/originating-service-name",
-        }
-    }
-}
+/// The annotations on their Secrets.
+const ISSUER_MARKS: [(Issuer, &str); 3] = [
+    (Issuer::CertManager, "cert-manager.io/certificate-name"),
+    (Issuer::ServiceCa, "service.beta.openshift.io/originating-service-name"),
+    (Issuer::ServiceCa, "service.alpha.openshift.io/originating-service-name"),
+];
 
 /// A Secret. It has no `Debug`, so that its data cannot be printed.
 #[derive(Clone, Default, Deserialize)]
@@ -73,8 +70,10 @@ impl Secret {
     }
 
     pub fn issuer(&self) -> Option<Issuer> {
-        [Issuer::CertManager, Issuer::ServiceCa]
-            .into_iter()
-            .find(|it| self.metadata.annotations.contains_key(it.annotation()))
+        Some(self.issuer_and_annotation()?.0)
+    }
+
+    pub fn issuer_and_annotation(&self) -> Option<(Issuer, &'static str)> {
+        ISSUER_MARKS.into_iter().find(|(_, mark)| self.metadata.annotations.contains_key(*mark))
     }
 }

@@ -14,12 +14,16 @@ use super::metadata::{Bytes, Metadata};
 use crate::pki::{Cert, Time, pem};
 
 /// The annotations by which other injectors claim a target.
-pub const INJECTOR_ANNOTATIONS: [&str; 4] = [
+pub const INJECTOR_ANNOTATIONS: [&str; 5] = [
     INJECT_FROM_CERTIFICATE,
     "cert-manager.io/inject-ca-from-secret",
     "cert-manager.io/inject-apiserver-ca",
     "service.beta.openshift.io/inject-cabundle",
+    "service.alpha.openshift.io/inject-cabundle",
 ];
+
+/// For wherever we advise a `namespaceSelector`. AKS adds to it, which conflicts under server-side apply and Helm 4.
+pub const ON_AKS: &str = "On AKS, a namespaceSelector needs the annotation admissions.enforcer/disabled: \"true\" too";
 
 /// Its value is `NAMESPACE/NAME`.
 pub const INJECT_FROM_CERTIFICATE: &str = "cert-manager.io/inject-ca-from";

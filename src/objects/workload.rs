@@ -18,7 +18,7 @@ pub struct Workload {
     pub pod_metadata: Metadata,
     pub pod: Pod,
     pub has_ready_pods: bool,
-    /// A Pod's containers have all stopped for good, as after an eviction.
+    /// A Job has completed or failed, or a Pod's containers have all stopped for good, as after an eviction.
     pub has_ended: bool,
     pub runs: CronRuns,
 }
@@ -49,13 +49,21 @@ impl Workload {
 
     pub fn parse(object: &Value) -> serde_json::Result<Self> {
         let (template, status) = (Self::template(object).unwrap_or(&Value::Null), &object["status"]);
-        let is_ready = |condition: &Value| condition["type"] == "Ready" && condition["status"] == "True";
+        let is = |state: &str| {
+            status["conditions"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .any(|it| it["type"] == state && it["status"] == "True")
+        };
         Ok(Self {
             kind: object["kind"].as_str().unwrap_or_default().into(),
             metadata: Metadata::deserialize(&object["metadata"])?,
             pod_metadata: Option::deserialize(&template["metadata"])?.unwrap_or_default(),
             pod: Pod::deserialize(&template["spec"])?,
-            has_ended: matches!(status["phase"].as_str(), Some("Failed" | "Succeeded")),
+            has_ended: matches!(status["phase"].as_str(), Some("Failed" | "Succeeded"))
+                || is("Complete")
+                || is("Failed"),
             runs: CronRuns {
                 is_suspended: object["spec"]["suspend"] == true,
                 is_active: !status["active"][0].is_null(),
@@ -63,7 +71,7 @@ impl Workload {
                 last_success: status["lastSuccessfulTime"].as_str().and_then(Time::parse),
             },
             has_ready_pods: ["readyReplicas", "numberReady"].iter().any(|field| status[field].as_u64() > Some(0))
-                || status["conditions"].as_array().is_some_and(|conditions| conditions.iter().any(is_ready)),
+                || is("Ready"),
         })
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::cert::Cert;
 use super::flaw::Flaw;
-use super::host::Host;
+use super::host::{Host, OtherName};
 use super::key::Key;
 use super::pem;
 use super::time::Time;
@@ -70,8 +70,10 @@ impl Authority {
             .try_for_each(|(depth, ca)| check_issuer(ca, depth, depth == self.parents.len(), names, now))
     }
 
-    pub fn limits_email_or_uri(&self) -> bool {
-        self.path().flat_map(|ca| &ca.extensions.constraints).any(|limits| limits.limits_email_or_uri)
+    /// Whether its name constraints allow this name. `has_signed_it` settles a name that hookcert cannot judge.
+    pub fn allows(&self, name: &OtherName, has_signed_it: bool) -> bool {
+        let mut all = self.path().flat_map(|ca| &ca.extensions.constraints);
+        all.all(|limits| !limits.forbid(name) && (has_signed_it || name.is_plain() && !limits.has_odd_forms))
     }
 
     pub fn key_pem(&self) -> Vec<u8> {

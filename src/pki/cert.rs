@@ -48,10 +48,10 @@ impl Cert {
         let (public_key, mut extensions) = (PublicKey::of(cert.public_key()), Extensions::default());
         let checked = encoding::check(&der).and_then(|encoding| {
             encoding.extensions.map_or(Ok(()), |list| extensions.read(list))?;
-            if public_key.kind == KeyKind::Malformed {
-                Err("unreadable public key")
-            } else {
-                Ok(encoding.unchecked_part)
+            match public_key.kind {
+                KeyKind::Malformed => Err("unreadable public key"),
+                KeyKind::Unknown => Ok(Some("a key of an algorithm that it does not know")),
+                _ => Ok(encoding.unchecked_part),
             }
         });
         Ok(Self(Arc::new(Fields {
@@ -86,6 +86,11 @@ impl Cert {
 
     pub fn is_issued_by(&self, ca: &Self) -> bool {
         self.raw_issuer == ca.raw_subject && self.signature.is_by(&ca.public_key).is_ok()
+    }
+
+    /// Whether it says which key signed it, and that is this CA's.
+    pub(super) fn names_key_of(&self, ca: &Self) -> bool {
+        self.extensions.issuer_key_id.is_some() && self.extensions.issuer_key_id == ca.extensions.key_id
     }
 
     pub fn has_issuer_of(&self, other: &Self) -> bool {

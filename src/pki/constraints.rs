@@ -3,14 +3,14 @@
 use std::net::IpAddr;
 
 use super::der::{Element, SEQUENCE};
-use super::host::Host;
+use super::host::{Host, OtherName};
 
 /// The names that a CA may vouch for, in every certificate below it.
 #[derive(Default)]
 pub struct Constraints {
     permitted: Subtrees,
     excluded: Subtrees,
-    pub limits_email_or_uri: bool,
+
     /// Directory names, for example. Go ignores them, or rejects the CA if they are critical.
     pub has_unknown_forms: bool,
     /// A limit on mailboxes or URIs that Go may not parse.
@@ -23,6 +23,9 @@ struct Subtrees {
     domains: Vec<String>,
     /// An address followed by its mask.
     networks: Vec<Vec<u8>>,
+    /// A mailbox, or a domain.
+    emails: Vec<String>,
+    uri_domains: Vec<String>,
 }
 
 impl Constraints {
@@ -50,8 +53,12 @@ impl Constraints {
                 0x82 => subtrees.domains.push(domain()?.to_ascii_lowercase()),
                 0x87 => subtrees.networks.push(Some(base.content).filter(|it| is_network(it))?.into()),
                 0x81 | 0x86 => {
-                    self.limits_email_or_uri = true;
-                    self.has_odd_forms |= domain().is_none_or(|it| it.contains('@') || it.parse::<IpAddr>().is_ok());
+                    let is_mailbox = |text: &&str| base.tag == 0x81 && OtherName::Email(text.to_string()).is_plain();
+                    let text =
+                        domain().filter(|it| it.parse::<IpAddr>().is_err() && (!it.contains('@') || is_mailbox(it)));
+                    self.has_odd_forms |= text.is_none();
+                    let list = if base.tag == 0x81 { &mut subtrees.emails } else { &mut subtrees.uri_domains };
+                    list.extend(text.map(String::from));
                 }
                 _ => self.has_unknown_forms = true,
             }
@@ -71,6 +78,22 @@ impl Constraints {
             && (is_unlimited || self.permitted.contain(host))
             && !self.excluded.contain(host)
             && !reaches_excluded
+    }
+
+    /// Whether Go is sure to refuse this name.
+    pub fn forbid(&self, name: &OtherName) -> bool {
+        let (permitted, excluded) = match name {
+            _ if self.has_odd_forms => return false,
+            OtherName::Email(_) => (&self.permitted.emails, &self.excluded.emails),
+            OtherName::Uri(_) => (&self.permitted.uri_domains, &self.excluded.uri_domains),
+        };
+        // A name with no domain fails any limit on its kind.
+        let Some((user, domain)) = name.parts() else { return !permitted.is_empty() || !excluded.is_empty() };
+        let fits = |limit: &String| match limit.split_once('@') {
+            Some((own, rest)) => own == user && rest.eq_ignore_ascii_case(&domain),
+            None => is_in_domain(&domain, &limit.to_ascii_lowercase()),
+        };
+        !permitted.is_empty() && !permitted.iter().any(fits) || excluded.iter().any(fits)
     }
 
     /// Go's releases disagree on how far a wildcard reaches into what is excluded.

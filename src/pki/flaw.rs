@@ -24,10 +24,12 @@ pub enum Flaw {
     NotForServers,
     UnknownCriticalExtension,
     UnknownAuthority,
+    /// The CA that it names is there, and has not signed it.
+    BadSignature,
     WeakSignature,
     NotACa,
     PathTooLong,
-    ForbiddenName(Host),
+    ForbiddenName(String),
     /// The flaw is in a CA of the chain.
     Issuer {
         subject: String,
@@ -54,6 +56,7 @@ impl fmt::Display for Flaw {
                 write!(f, "has a critical extension that the API server does not know")
             }
             Self::UnknownAuthority => write!(f, "signed by an unknown authority"),
+            Self::BadSignature => write!(f, "its signature is damaged or forged"),
             Self::WeakSignature => write!(f, "signed with SHA-1 or MD5"),
             Self::NotACa => {
                 write!(f, "cannot sign certificates (it needs CA:TRUE, and keyCertSign in any key usage)")

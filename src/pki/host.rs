@@ -12,6 +12,17 @@ pub enum OtherName {
 }
 
 impl OtherName {
+    /// The user, and the domain in lower case. `None` where it has no domain, but an address or nothing.
+    pub(super) fn parts(&self) -> Option<(&str, String)> {
+        let (user, domain) = match self {
+            Self::Email(address) => address.rsplit_once('@')?,
+            Self::Uri(uri) => {
+                let authority = uri.split_once("://")?.1.split(['/', '?', '#']).next()?.rsplit('@').next()?;
+                ("", authority.split(':').next().filter(|it| !it.starts_with('[') && it.parse::<IpAddr>().is_err())?)
+            }
+        };
+        (!domain.is_empty()).then(|| (user, domain.to_ascii_lowercase()))
+    }
     /// Whether it has only the everyday forms, which Go is sure to parse.
     pub(super) fn is_plain(&self) -> bool {
         let is_simple =

@@ -1,13 +1,11 @@
 //! Reading and writing PEM.
 //!
 //! What the API server or a pod will read is parsed by the rules of Go's `encoding/pem`. What
-//! only hookcert reads is parsed leniently, by rustls-pemfile. That crate is archived, so no
-//! other file uses it.
+//! only hookcert reads may be indented or run together, which no PEM crate takes.
 
 use base64::Engine;
 use base64::alphabet::STANDARD as ALPHABET;
 use base64::engine::general_purpose::{GeneralPurpose, PAD};
-use rustls_pemfile::Item;
 
 use super::cert::Cert;
 use super::flaw::Flaw;
@@ -67,34 +65,26 @@ pub fn key(text: &[u8]) -> Result<Vec<u8>, Flaw> {
 }
 
 pub fn lenient_certificates(text: &[u8]) -> Vec<Cert> {
-    let certificate = |item| match item {
-        Item::X509Certificate(der) => Cert::parse(der.to_vec()).ok(),
-        _ => None,
-    };
-    lenient_items(text).into_iter().filter_map(certificate).collect()
+    blocks(&straightened(text))
+        .filter(|it| it.label == CERTIFICATE.as_bytes())
+        .flat_map(|it| Cert::parse(it.body))
+        .collect()
 }
 
 pub fn lenient_key(text: &[u8]) -> Result<Vec<u8>, Flaw> {
-    let key = |item| match item {
-        Item::Pkcs1Key(key) => Some(key.secret_pkcs1_der().to_vec()),
-        Item::Pkcs8Key(key) => Some(key.secret_pkcs8_der().to_vec()),
-        Item::Sec1Key(key) => Some(key.secret_sec1_der().to_vec()),
-        _ => None,
-    };
-    lenient_items(text).into_iter().find_map(key).ok_or_else(|| missing_key(text))
+    let is_key =
+        |it: &Block| it.label.ends_with(b"PRIVATE KEY") && !it.has_headers && !it.label.starts_with(b"ENCRYPTED");
+    blocks(&straightened(text)).find(is_key).map(|block| block.body).ok_or_else(|| missing_key(text))
 }
 
-/// Gives each block to the parser alone, so that nothing around it matters. The parser's errors
-/// are dropped because they quote the input.
-fn lenient_items(text: &[u8]) -> Vec<Item> {
-    let read = |section: &str| {
+/// Each block on lines of its own, so that nothing around it matters.
+fn straightened(text: &[u8]) -> Vec<u8> {
+    let block = |section: &str| {
         let (label, rest) = section.split_once("-----")?;
-        let (body, _) = rest.split_once("-----END ")?;
-        let body: String = body.split_whitespace().collect();
-        let block = format!("-----BEGIN {label}-----\n{body}\n-----END {label}-----\n");
-        Some(rustls_pemfile::read_one_from_slice(block.as_bytes()).ok()??.0)
+        let body: String = rest.split_once("-----END ")?.0.split_whitespace().collect();
+        Some(format!("-----BEGIN {label}-----\n{body}\n-----END {label}-----\n"))
     };
-    String::from_utf8_lossy(text).split("-----BEGIN ").skip(1).filter_map(read).collect()
+    String::from_utf8_lossy(text).split("-----BEGIN ").skip(1).filter_map(block).collect::<String>().into()
 }
 
 /// In any state, also encrypted or damaged.

@@ -28,7 +28,7 @@ pub(super) enum KeyKind {
     Rsa(usize),
     Curve(u16),
     Ed25519,
-    /// Go parses the certificate, and can do nothing with its key.
+    /// Go parses the certificate, and a later release may know the key.
     Unknown,
     /// Go refuses the certificate.
     Malformed,

@@ -30,7 +30,7 @@ enum Scheme {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Certainty {
     Checked,
-    /// Go has a verifier for this combination of key and digest, and aws-lc-rs has none.
+    /// Go has or may have a verifier for this combination of key and digest, and hookcert has none.
     Unchecked,
 }
 
@@ -77,6 +77,8 @@ impl Signature {
             (Ecdsa(512), Curve(521)) => &lc::ECDSA_P521_SHA512_ASN1,
             (Scheme::Ed25519, KeyKind::Ed25519) => &lc::ED25519,
             (Pkcs1(_) | Pss(_), Rsa(1024..)) | (Ecdsa(_), Curve(_)) => return Ok(Certainty::Unchecked),
+            // A later Go may know both, as 1.27 knows ML-DSA.
+            (Scheme::Unknown, KeyKind::Unknown) => return Ok(Certainty::Unchecked),
             _ => return Err(Flaw::UnknownAuthority),
         };
         let verifier = UnparsedPublicKey::new(verifier, &key.bytes);

@@ -70,18 +70,27 @@ impl<'a> Search<'a> {
 
     /// Checks the step from `child`, the top of `path`, to `parent`. Returns what it could not check.
     fn link(&self, path: &[&Cert], child: &Cert, parent: &Cert, is_root: bool) -> Result<Option<&'static str>, Flaw> {
-        let certainty = child.signature.is_by(&parent.public_key)?;
+        let certainty = match child.signature.is_by(&parent.public_key) {
+            Err(Flaw::UnknownAuthority) if child.names_key_of(parent) => Err(Flaw::BadSignature),
+            result => result,
+        }?;
         // Constraints bind every certificate below, and not the leaf alone.
         let names: Vec<_> = path.iter().flat_map(|cert| &cert.extensions.names).cloned().collect();
         check_issuer(parent, path.len() - 1, is_root, &names, self.now)?;
 
         let limits = parent.extensions.constraints.as_ref();
         let mut other_names = path.iter().flat_map(|cert| &cert.extensions.other_names);
+        if let Some(name) = other_names.clone().find(|name| limits.is_some_and(|limits| limits.forbid(name))) {
+            return Err(Flaw::Issuer {
+                subject: parent.subject.clone(),
+                flaw: Flaw::ForbiddenName(name.to_string()).into(),
+            });
+        }
         let unchecked_parts = [
-            (certainty == Certainty::Unchecked, "a signature with this key size and digest"),
+            (certainty == Certainty::Unchecked, "a signature with this kind of key and digest"),
             (
-                limits.is_some_and(|limits| other_names.any(|name| limits.limits_email_or_uri || !name.is_plain())),
-                "name constraints on email addresses and URIs",
+                limits.is_some() && other_names.any(|name| !name.is_plain()),
+                "an unusual email address or URI under name constraints",
             ),
             (
                 limits.is_some_and(|limits| names.iter().any(|name| limits.is_in_dispute(name))),
@@ -142,7 +151,7 @@ pub(super) fn check_issuer(ca: &Cert, depth: usize, is_root: bool, names: &[Host
     } else if limits.max_path.is_some_and(|max| depth as i64 > max) {
         Err(Flaw::PathTooLong)
     } else if let Some(name) = names.iter().find(|name| limits.constraints.as_ref().is_some_and(|it| !it.allow(name))) {
-        Err(Flaw::ForbiddenName(name.clone()))
+        Err(Flaw::ForbiddenName(name.to_string()))
     } else {
         check_alone(ca, now)
     };

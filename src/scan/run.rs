@@ -9,10 +9,10 @@ use futures::{StreamExt, stream};
 use super::gather::{Evidence, Probe, gather};
 use super::report::{ScanReport, Verdict};
 use super::verdict::{Context, judge};
-use crate::cluster::{Api, ApiError, Deadline, PARALLEL, Route, is_in_pod};
+use crate::cluster::{Api, ApiError, Deadline, MAX_CONNECTIONS, Route, is_in_pod};
 use crate::discover::{Server, servers};
 use crate::error::{Error, Result};
-use crate::objects::{Kind, Namespaced, Target, TargetReader};
+use crate::objects::{Kind, Namespaced, Resource, Target};
 use crate::pki::Span;
 use crate::report::{Reason, WarningCode};
 use crate::text::list;
@@ -105,7 +105,7 @@ async fn sweep(
             .hint("Check its name, or leave --namespace out"));
     }
     // An older role may not list them, and no verdict depends on them.
-    let cron_jobs = api.own_cron_jobs(scan.namespace.as_deref()).await.ok();
+    let cron_jobs = api.own_jobs(Resource::CRON_JOB, scan.namespace.as_deref()).await.ok();
     progress.set((0, chosen.len()));
     let visit = async |server: &Server| {
         // The API server calls itself with its own credentials, whatever the bundle.
@@ -124,7 +124,7 @@ async fn sweep(
             &Context { servers: &all, cron_jobs: cron_jobs.as_deref(), within: scan.within, now: api.now() },
         )
     };
-    let mut verdicts = stream::iter(chosen.iter().copied()).map(visit).buffer_unordered(PARALLEL);
+    let mut verdicts = stream::iter(chosen.iter().copied()).map(visit).buffer_unordered(MAX_CONNECTIONS);
     while let Some((verdict, warnings)) = verdicts.next().await {
         report.servers.push(verdict);
         warnings.into_iter().for_each(|warning| report.warn(warning));
@@ -145,10 +145,9 @@ async fn sweep(
 /// Those that call a server. A kind that cannot be listed is passed over, and fails the scan at its end
 /// unless only a permission is missing.
 async fn targets(api: &Api, report: &mut ScanReport) -> Result<(Vec<Target>, Option<ApiError>)> {
-    let (mut targets, mut reader, mut refused, mut failure) = (Vec::new(), TargetReader::default(), 0, None);
-    for kind in Kind::ALL {
-        let mut keep = |target: Target| targets.extend((!target.entries.is_empty()).then_some(target));
-        match api.list_targets(kind, "", &mut reader, &mut keep).await {
+    let (mut targets, mut refused, mut failure) = (Vec::new(), 0, None);
+    for listed in api.list_callers().await {
+        match listed.map(|more| targets.extend(more)) {
             Ok(()) => continue,
             Err(ApiError::Forbidden(rule)) => {
                 report.warn(WarningCode::Forbidden.with(rule));

@@ -5,6 +5,7 @@ use super::advice;
 use super::fix::{self, Need, Remedy};
 use super::gather::Evidence;
 use super::report::{Status, Verdict};
+use super::secrets::MountedSecret;
 use super::served::{Served, served};
 use crate::cluster::ApiError;
 use crate::discover::{Server, own_settings};
@@ -61,6 +62,7 @@ pub fn judge(server: &Server, evidence: &Evidence, context: &Context) -> (Verdic
     let &Context { within, now, .. } = context;
     let callers: Vec<_> = server.callers.iter().copied().filter(|(_, entry)| !entry.skips_verify).collect();
     let mut secrets: Vec<_> = evidence.secrets.iter().map(|it| (it, diagnose(&it.spec, &it.observed, now))).collect();
+    let strangers = take_strangers(server, &mut secrets);
     let mut served = served(server, evidence, &secrets, within, now);
     secrets.retain(|(mounted, _)| !(mounted.is_guess && served.good_ports.contains(&mounted.port)));
     let first = secrets.first().map(|(_, diagnosis)| diagnosis);
@@ -88,6 +90,7 @@ pub fn judge(server: &Server, evidence: &Evidence, context: &Context) -> (Verdic
         causes.extend(all.into_iter().flatten().map(|cause| (cause, Some(diagnosis))));
     }
     let mut others = std::mem::take(&mut served.causes);
+    others.extend(strangers.into_iter().filter(|(port, _)| !served.good_ports.contains(port)).map(|(_, cause)| cause));
     others.extend(evidence.no_endpoints.clone().map(|message| broken(Reason::NoEndpoints, message)));
     others.extend(server.callers.iter().find_map(|(target, entry)| unavailable(target, entry)));
     let is_known = |port| {
@@ -125,6 +128,21 @@ pub fn judge(server: &Server, evidence: &Evidence, context: &Context) -> (Verdic
     verdict.message = (!parts.is_empty()).then(|| parts.join("; "));
     let diagnoses: Vec<_> = secrets.iter().map(|(_, diagnosis)| diagnosis).collect();
     (verdict, advice::warnings(server, evidence, &diagnoses, context))
+}
+
+/// Takes out each Secret for other names on a port where other pods have one for the server's. No fix may touch it.
+fn take_strangers(server: &Server, secrets: &mut Vec<(&MountedSecret, Diagnosis)>) -> Vec<(u16, Cause)> {
+    let names_it = |diagnosis: &Diagnosis| diagnosis.serving.stored.as_ref().map(|leaf| leaf.covers(&server.host));
+    let ports: Vec<_> = secrets.iter().filter(|(_, it)| names_it(it) == Some(true)).map(|(it, _)| it.port).collect();
+    let strangers =
+        secrets.extract_if(.., |(mounted, it)| names_it(it) == Some(false) && ports.contains(&mounted.port));
+    let cause = |(mounted, diagnosis): (&MountedSecret, Diagnosis)| {
+        let names = list(diagnosis.serving.stored.iter().flat_map(|leaf| &leaf.extensions.names));
+        let (pods, secret) = (list(&mounted.pods), &mounted.spec.secret);
+        let message = format!("the Service's selector also picks the pod {pods}, whose Secret {secret} is for {names}");
+        (mounted.port, broken(Reason::MissingName, message))
+    };
+    strangers.map(cause).collect()
 }
 
 /// What is reported of any server, whatever its status.

@@ -48,22 +48,60 @@ fn a_kubeconfig_gives_the_server_and_the_namespace() {
     direct(&app, "check --kubeconfig kubeconfig", |_| {}, |it| _ = it.env("KUBECONFIG", "absent")).succeeds();
 }
 
+/// Whether kubectl gets through with this kubeconfig, in this environment.
+fn kubectl_works(app: &App, edit: impl FnOnce(&mut Value), variables: &[(&str, &str)]) -> bool {
+    let mut kubeconfig = app.kube.kubeconfig(&app.name);
+    edit(&mut kubeconfig);
+    let (kubectl, line) = (harness::tools::program("kubectl"), format!("get --raw /api/v1/namespaces/{}", app.name));
+    Running::start(&kubectl, &line, Some(kubeconfig), None, |it| _ = it.envs(variables.iter().copied())).finish().code
+        == Some(0)
+}
+
+fn printing(status: Value) -> String {
+    let credential =
+        json!({"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential", "status": status});
+    format!("printf %s '{credential}'")
+}
+
 #[test]
-fn a_token_file_or_a_plugin_gives_the_credentials() {
+fn a_token_file_or_a_plugin_gives_the_credentials_as_in_kubectl() {
+    let (app, plane) = (installed(), harness::ControlPlane::shared());
+    let (token, file) = (&app.kube.token, file_with(format!(" {}\r\n", app.kube.token)));
+    let subject = name(&[&[(ORGANIZATION, "system:masters")], &[(COMMON_NAME, "admin")]]);
+    let pair = Draft::leaf("").with(|it| (it.subject, it.is_v1) = (subject, true)).signed_by(&plane.client_ca).pair();
+    let (by_token, mut unused, mut needy) =
+        (plugin(&printing(json!({"token": token}))), plugin("exit 1"), plugin("true"));
+    (unused["token"], needy["exec"]["interactiveMode"]) = (json!(token), json!("Always"));
+    for (user, complaint) in [
+        (json!({"tokenFile": file.path()}), None),
+        (json!({"tokenFile": file.path(), "token": "wrong"}), None),
+        (json!({"tokenFile": "/absent", "token": token}), None),
+        (json!({"tokenFile": "/absent"}), Some("the tokenFile /absent cannot be used")),
+        (json!({"token": "wrong"}), Some("refused the credentials")),
+        (by_token, None),
+        (plugin(&printing(json!({"clientCertificateData": pair.cert, "clientKeyData": pair.key}))), None),
+        (unused, None),
+        (needy, Some("needs a terminal")),
+        (plugin("printf 'hunter%s' 2; echo Log in first >&2; exit 1"), Some("Log in first")),
+        (plugin("printf 'hunter%s' 2"), Some("printed no ExecCredential")),
+    ] {
+        assert_eq!(kubectl_works(&app, |it| it["users"][0]["user"] = user.clone(), &[]), complaint.is_none(), "{user}");
+        let run = as_user(&app, user).exits(complaint.is_some().into()).says(complaint.unwrap_or_default());
+        assert!(!run.stderr.contains("hunter2"), "{run}");
+    }
+}
+
+#[test]
+fn a_plugin_runs_once_until_its_token_expires_and_is_told_that_there_is_no_terminal() {
     let app = installed();
-    let file = file_with(&app.kube.token);
-    as_user(&app, json!({"tokenFile": file.path()})).succeeds();
-
-    let credential = json!({
-        "apiVersion": "client.authentication.k8s.io/v1",
-        "kind": "ExecCredential",
-        "status": {"token": app.kube.token},
-    });
-    as_user(&app, plugin(&format!("echo '{credential}'"))).succeeds();
-    as_user(&app, json!({"token": "wrong"})).exits(1).says("refused the credentials");
-
-    let failed = as_user(&app, plugin("printf 'hunter%s' 2; exit 1")).exits(1).says("Check that kubectl works");
-    assert!(!failed.stderr.contains("hunter2"), "{failed}");
+    for (expiry, is_once) in [("2999-01-01T00:00:00Z", true), ("2001-01-01T00:00:00Z", false)] {
+        let (log, print) = (file_with(""), printing(json!({"token": app.kube.token, "expirationTimestamp": expiry})));
+        let mut user = plugin(&format!("echo \"$KUBERNETES_EXEC_INFO\" >>{}; {print}", log.path().display()));
+        user["exec"]["interactiveMode"] = json!("IfAvailable");
+        as_user(&app, user).succeeds();
+        let runs = std::fs::read_to_string(log).unwrap();
+        assert!(runs.contains(r#""interactive":false"#) && (runs.lines().count() == 1) == is_once, "{runs}");
+    }
 }
 
 #[test]
@@ -103,8 +141,8 @@ fn a_server_that_is_down_or_untrusted_is_named() {
 #[test]
 fn proxies_are_used_as_kubectl_uses_them() {
     let (app, proxy) = (installed(), Proxy::start(&harness::ControlPlane::shared().kube));
-    let tunnels = |cluster: Value, variables: &[(&str, &str)]| {
-        let before = proxy.tunnels();
+    // Whether each went through the proxy. kubectl is the judge.
+    let is_used = |cluster: &Value, variables: &[(&str, &str)]| {
         let edit = |it: &mut Value| {
             cluster
                 .as_object()
@@ -112,17 +150,30 @@ fn proxies_are_used_as_kubectl_uses_them() {
                 .iter()
                 .for_each(|(key, value)| it["clusters"][0]["cluster"][key] = value.clone())
         };
+        let before = proxy.tunnels();
+        assert!(kubectl_works(&app, edit, variables));
+        let between = proxy.tunnels();
         direct(&app, "check", edit, |it| _ = it.envs(variables.iter().copied())).succeeds();
-        proxy.tunnels() - before
+        assert_eq!(between > before, proxy.tunnels() > between, "{cluster} {variables:?}");
+        between > before
     };
-    let variable = ("HTTPS_PROXY", &*proxy.url());
+    let (url, port) = (proxy.url(), app.kube.server.rsplit(':').next().unwrap());
+    let variable = ("HTTPS_PROXY", &*url);
     // 0.0.0.0 leads to loopback, but does not count as such.
     let remote = json!({"server": app.kube.server.replace("127.0.0.1", "0.0.0.0"), "tls-server-name": "kubernetes"});
-    assert_eq!(tunnels(remote.clone(), &[]), 0);
-    assert_eq!(tunnels(remote.clone(), &[variable]), 1);
-    assert_eq!(tunnels(remote, &[variable, ("NO_PROXY", "example.com,0.0.0.0")]), 0);
-    assert_eq!(tunnels(json!({}), &[variable]), 0);
-    assert_eq!(tunnels(json!({"proxy-url": proxy.url()}), &[]), 1);
+    assert!(!is_used(&remote, &[("HTTP_PROXY", &url), ("HTTPS_PROXY", "")]) && !is_used(&json!({}), &[variable]));
+    assert!(is_used(&remote, &[("https_proxy", url.trim_start_matches("http://"))]));
+    assert!(is_used(&json!({"proxy-url": url}), &[("NO_PROXY", "127.0.0.1,*")]));
+    for (exempt, expected) in [
+        ("example.com,0.0.0.0", false),
+        (", <local> ,a b,10.0.0.0/99,:80,,", true),
+        ("<local>,, 0.0.0.0/8 ,", false),
+        ("0.0.0.0:1,::1,[::1]:1", true),
+        (&format!("0.0.0.0:{port}"), false),
+        ("*", false),
+    ] {
+        assert_eq!(is_used(&remote, &[variable, ("NO_PROXY", exempt)]), expected, "{exempt}");
+    }
 }
 
 #[test]

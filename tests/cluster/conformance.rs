@@ -2,6 +2,9 @@
 
 use harness::certs::{COMMON_NAME, Draft, oid, sequence, tagged};
 
+use harness::Pair;
+use harness::keys::{Key, KeyKind};
+
 use crate::support::*;
 use crate::table::*;
 
@@ -83,6 +86,69 @@ fn constraints_bind_every_name_below() {
     let ca = Draft::ca("root").with(|it| it.excluded = vec![format!("other.{namespace}.svc")]).self_signed();
     let wildcard = Draft::leaf(&format!("*.{namespace}.svc")).signed_by(&ca).pair();
     table.row("a wildcard that reaches an excluded name", REJECTED, &wildcard, ca.pem());
+}
+
+#[test]
+fn name_constraints_on_email_addresses_and_uris() {
+    const EMAIL: u8 = 0x81;
+    const URI: u8 = 0x86;
+    let table = Table::new();
+    for (is_within, form, limit, name) in [
+        (Some(true), EMAIL, "a.example", "me@b.A.example"),
+        (Some(false), EMAIL, "a.example", "me@ba.example"),
+        (Some(false), EMAIL, ".a.example", "me@a.example"),
+        (Some(true), EMAIL, "me@a.example", "me@A.example"),
+        (Some(false), EMAIL, "me@a.example", "Me@a.example"),
+        (Some(true), URI, "a.example", "spiffe://b.a.example/c"),
+        (Some(true), URI, "a.example", "https://me@a.example:8443/c"),
+        (Some(false), URI, ".a.example", "spiffe://a.example/b.a.example"),
+        (None, URI, "a.example", "urn:a.example"),
+        (None, URI, "a.example", "https://10.0.0.1/a"),
+    ] {
+        for (list, expected) in [(0xa0, is_within == Some(true)), (0xa1, is_within == Some(false))] {
+            let value = sequence([tagged(list, &sequence([tagged(form, limit.as_bytes())]))]);
+            let ca = Draft::ca("root").with(|it| it.more = vec![(NAME_CONSTRAINTS, true, value)]).self_signed();
+            let leaf = table.leaf().with(|it| it.names.push(name.into())).signed_by(&ca);
+            table.row(&format!("{name} under {list:x} {limit}"), expected, &leaf.pair(), ca.pem());
+        }
+    }
+}
+
+#[test]
+fn a_bad_signature_is_blamed_on_the_leaf() {
+    let (app, ca) = (applied(), Draft::ca("root").with(|it| it.key_id = Some(1)).self_signed());
+    let mut leaf = Draft::leaf(&app.host()).signed_by(&ca);
+    *leaf.der.last_mut().unwrap() ^= 1;
+    put_pair(&app, "tls", &leaf.pair());
+    app.set_bundles(ca.pem());
+    app.assert_refuses(&leaf.pair());
+    let secret = app.run("check -o json").exits(3).json()["objects"][0].take();
+    assert!(secret["reason"] == "Invalid" && secret["message"].as_str().unwrap().contains("signature"), "{secret}");
+    app.run("ensure").succeeds();
+    app.assert_admits(&app.stored());
+    assert!(app.stored() != leaf.pair() && !app.bundles()[0].contains(&leaf.pem()));
+}
+
+#[test]
+fn a_chain_with_an_algorithm_that_hookcert_does_not_know_is_kept() {
+    // No Go here knows ML-DSA either, so another identifier of the same length stands in for it.
+    let (known, unknown) = (oid(&[1, 3, 101, 112]), oid(&[1, 3, 101, 127]));
+    let disguised = |label: &str, pem: &str| {
+        let mut der = ::pem::parse(pem).unwrap().into_contents();
+        while let Some(at) = der.windows(known.len()).position(|it| it == known) {
+            der[at..at + known.len()].copy_from_slice(&unknown);
+        }
+        harness::certs::pem(label, &der)
+    };
+    let (app, ca) = (applied(), Draft::ca("root").with(|it| it.key = Key::new(KeyKind::Ed25519)).self_signed());
+    for kind in [KeyKind::P256, KeyKind::Ed25519] {
+        let Pair { cert, key } = Draft::leaf(&app.host()).with(|it| it.key = Key::new(kind)).signed_by(&ca).pair();
+        let pair = Pair { cert: disguised("CERTIFICATE", &cert), key: disguised("PRIVATE KEY", &key) };
+        put_pair(&app, "tls", &pair);
+        app.set_bundles(disguised("CERTIFICATE", &ca.pem()));
+        app.run("ensure -o json").succeeds().warns("Unchecked", "cannot check");
+        assert_eq!(app.stored(), pair);
+    }
 }
 
 #[test]

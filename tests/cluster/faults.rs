@@ -2,6 +2,11 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use harness::objects;
 use harness::objects::rule;
 use harness::{Fault, Seen};
 use serde_json::json;
@@ -29,6 +34,39 @@ fn a_run_converges_while_a_third_of_all_requests_fail() {
         assert_eq!(certificates_in(&recorded(&app)), 2);
         app.run("ensure").is_quiet();
     }
+}
+
+#[test]
+fn many_targets_are_read_and_written_together_within_a_bound_and_a_429_is_honoured() {
+    let app = applied();
+    for index in 0..198 {
+        let webhook = objects::webhook("a", "nowhere", &app.client_config());
+        app.add(&objects::configuration("Validating", &format!("{}-{index}", app.name), &[webhook]));
+    }
+    let (flights, pause) = (Arc::new(Mutex::new((0, BTreeMap::<String, usize>::new()))), Duration::from_secs(2));
+    let counted = flights.clone();
+    let policy = move |seen: &Seen, earlier: &[Seen]| {
+        let what = if seen.path.contains("/secrets") { "secrets" } else { &seen.method };
+        {
+            let (now, most) = &mut *counted.lock().unwrap();
+            *now += 1;
+            most.entry(what.into()).and_modify(|most| *most = (*now).max(*most)).or_insert(*now);
+        }
+        std::thread::sleep(Duration::from_millis(100));
+        counted.lock().unwrap().0 -= 1;
+        let is_first = earlier.iter().all(|it| it.path != seen.path || it.method != seen.method);
+        if seen.method == "PATCH" && seen.path.ends_with("-7") && is_first {
+            Fault::Throttle(pause.as_secs())
+        } else {
+            Fault::None
+        }
+    };
+    let run = app.start("ensure", policy).finish().succeeds();
+    let most = flights.lock().unwrap().1.clone();
+    assert!(["GET", "PATCH"].iter().all(|it| (2..=50).contains(&most[*it])) && most["secrets"] == 1, "{most:?}");
+    let tries: Vec<_> = run.requests.iter().filter(|seen| seen.is_write() && seen.path.ends_with("-7")).collect();
+    assert!(tries.len() == 2 && tries[1].arrived - tries[0].arrived >= pause, "{tries:?}");
+    assert!(app.bundles().iter().all(|bundle| *bundle == recorded(&app)));
 }
 
 #[test]

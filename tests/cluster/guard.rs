@@ -94,6 +94,44 @@ fn helm_upgrade(app: &App, version: &str, targets: &[Value]) {
     );
 }
 
+#[test]
+fn with_no_guard_the_live_bundle_is_not_rendered_for_flux_to_force_back() {
+    for version in [HELM_3, HELM_4] {
+        let (app, folder) = (installed(), tempfile::tempdir().unwrap());
+        let arguments = format!(
+            r#"(dict "kind" "ValidatingWebhookConfiguration" "name" "{}" "webhook" "first.hookcert.example")"#,
+            app.name
+        );
+        let template = read("manifests/helm/hookcert/templates/_bundle.tpl")
+            + "\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\ndata:"
+            + &format!("\n  {{{{ include \"hookcert.liveBundle\" {arguments} }}}}");
+        std::fs::create_dir(folder.path().join("templates")).unwrap();
+        std::fs::write(folder.path().join("Chart.yaml"), "{apiVersion: v2, name: shop, version: 1.0.0}").unwrap();
+        std::fs::write(folder.path().join("templates/all.yaml"), template).unwrap();
+        let (helm, line) = (tools::helm(version), format!("template --dry-run=server {}", folder.path().display()));
+        let render = || {
+            let mut command = Command::new(&helm);
+            let kubeconfig = file_with(app.kube.kubeconfig(&app.name).to_string());
+            let output = command
+                .env_clear()
+                .env("HOME", folder.path())
+                .env("KUBECONFIG", kubeconfig.path())
+                .args(line.split(' '))
+                .output()
+                .unwrap();
+            String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
+        };
+        let line = format!("caBundle: {}", harness::encode(recorded(&app)));
+        assert!(render().contains(&line), "{}", render());
+
+        app.kube.patch(&validating(&app), json!({"metadata": {"labels": {"helm.toolkit.fluxcd.io/name": "shop"}}}));
+        let refusal = render();
+        assert!(!refusal.contains(&line));
+        kubectl(&app, refusal.split_once("run: kubectl ").unwrap().1.lines().next().unwrap(), "");
+        assert!(render().contains(&line));
+    }
+}
+
 fn survives_every_reapply(app: &App) {
     let bundles = app.bundles();
     let real = harness::encode(&bundles[0]);

@@ -191,8 +191,25 @@ fn a_store_of_public_roots_stays_in_its_entry() {
 }
 
 #[test]
-fn take_over_frees_the_secret_from_its_certificate() {
-    let app = applied();
+fn the_older_annotations_of_openshift_count_too() {
+    let app = installed();
+    let annotate = |path: &str, key: &str, value: Option<&str>| {
+        app.kube.patch(path, json!({"metadata": {"annotations": {format!("service.alpha.openshift.io/{key}"): value}}}))
+    };
+    annotate(&validating(&app), "inject-cabundle", Some("true"));
+    app.run("rotate").exits(1).says("belongs to another injector").writes(0);
+    annotate(&validating(&app), "inject-cabundle", None);
+    annotate(&app.secret_path("tls"), "originating-service-name", Some("webhook"));
+    app.run("rotate").exits(1).says("belongs to another issuer").writes(0);
+
+    let request = json!({"service.alpha.openshift.io/serving-cert-secret-name": "webhook-tls"});
+    let output = convert(example(|it| it[1]["metadata"]["annotations"] = request), "").succeeds().stdout;
+    assert!(!output.contains("openshift") && output.contains("--take-over"));
+}
+
+#[test]
+fn take_over_frees_the_secret_from_its_certificate_where_owners_are_enforced() {
+    let mut app = applied();
     put_foreign(&app, &Draft::ca("theirs").self_signed(), Draft::leaf(&app.host()));
     let owner = |version, kind| json!({"apiVersion": version, "kind": kind, "name": "a", "uid": kind});
     let owners = json!([owner("cert-manager.io/v1", "Certificate"), owner("v1", "Namespace")]);
@@ -201,6 +218,11 @@ fn take_over_frees_the_secret_from_its_certificate() {
     let leaf = app.stored();
 
     app.run("ensure").is_quiet();
+    usual_permissions(&mut app);
+    app.run("ensure --take-over").exits(1).says(r#"resourceNames: ["tls"], verbs: ["delete"]"#);
+    let printed = offline(&format!("manifests --image a:1 -n {} {} --take-over", app.name, app.flags())).stdout;
+    kubectl(&app, "apply -f -", &printed);
+    app.run_as("tls-hookcert");
     app.run("ensure --take-over").succeeds().writes(1);
     assert_eq!((&app.secret("tls")["metadata"]["ownerReferences"], app.stored()), (&json!([owners[1]]), leaf));
     app.run("ensure --take-over").is_quiet();

@@ -85,6 +85,21 @@ fn a_certificate_for_another_name_is_blamed_on_the_route_and_no_restart_is_advis
 }
 
 #[test]
+fn the_secret_of_another_workload_that_the_selector_picks_gets_no_fix() {
+    let (mut backends, ca, pair) = installed_with(1, json!({}));
+    let other = Draft::leaf("metrics.example").signed_by(&ca).pair();
+    put_pair(&backends.app, "other-tls", &other);
+    backends.add_ready("a", &["other-tls"], &[Tls(other)]);
+    backends.add_ready("b", &["tls"], &[Tls(pair)]);
+    judged(&backends, "broken", Some("MissingName"), "metrics.example");
+    let server = verdict(&backends.app, "--no-probe", "broken", Some("MissingName"));
+    let message = server["message"].as_str().unwrap();
+    assert!(
+        message.contains("selector also picks the pod a,") && !message.contains("--force") && server["fix"].is_null()
+    );
+}
+
+#[test]
 fn each_ready_pod_is_judged_by_its_own_secret_and_an_evicted_one_is_not() {
     for names in [["a", "b", "c"], ["c", "b", "a"]] {
         let (mut backends, ca, pair) = installed_with(1, json!({}));

@@ -110,7 +110,7 @@ pub fn names_of(app: &App) -> Vec<String> {
 
 /// Whether the DER of the first certificate in this PEM holds these bytes.
 pub fn holds(pem: &str, bytes: &[u8]) -> bool {
-    let der = rustls_pemfile::certs(&mut pem.as_bytes()).next().unwrap().unwrap();
+    let der = ::pem::parse(pem).unwrap().into_contents();
     der.windows(bytes.len()).any(|window| window == bytes)
 }
 

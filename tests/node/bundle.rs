@@ -72,9 +72,39 @@ fn a_job_whose_image_is_missing_clears_itself() {
     let with = |image| app.clone() + &site.hookcert(&format!("manifests -f - --timeout 11s --image {image}"), &app);
     site.apply("", &with("localhost/absent:1")).unwrap();
     assert!(site.apply("", &with(HOOKCERT)).unwrap_err().contains("immutable"));
+    let error = gate(&site, "15s").unwrap_err();
+    assert!(error.contains("timed out") && error.contains("localhost/absent:1"), "{error}");
     site.await_absence(JOB);
+    let error = gate(&site, "3m").unwrap_err();
+    assert!(error.contains("Job webhook-tls-hookcert failed") && error.contains("localhost/absent:1"), "{error}");
     site.apply("", &with(HOOKCERT)).unwrap();
+    gate(&site, "3m").unwrap();
     site.await_admission("typo");
+}
+
+fn gate(site: &Site, timeout: &str) -> Result<(String, String), String> {
+    site.node.run(
+        &site.node.hookcert,
+        &format!("check --wait -n {} --secret webhook-tls --timeout {timeout}", site.name),
+        "",
+    )
+}
+
+#[test]
+fn in_a_pod_the_proxy_variables_hold() {
+    let site = Site::new("proxied");
+    let app = site.read("examples/bundle/app.yaml");
+    let with = |exempt: &str| {
+        let flags = format!("--timeout 3s --hold 0s --env HTTPS_PROXY=127.0.0.1:9 --env NO_PROXY={exempt}");
+        site.apply("", &(app.clone() + &site.hookcert(&format!("manifests -f - --image {HOOKCERT} {flags}"), &app)))
+            .unwrap();
+    };
+    with("example.com");
+    let (end, log) = site.run_cron_job("webhook-tls-hookcert");
+    assert!(end["exitCode"] == 1 && log.contains("cannot reach the API server"), "{log}");
+    site.kubectl(&format!("delete --ignore-not-found {JOB}"));
+    with("10.96.0.0/12");
+    site.await_admission("proxied");
 }
 
 #[test]
@@ -101,13 +131,16 @@ fn the_cron_job_brings_a_deleted_secret_back_with_no_failed_request() {
 fn a_missing_rule_is_named_in_an_event_that_outlives_the_job_and_in_the_termination_message() {
     let site = Site::new("forbidden");
     site.apply("", &bundle(&site).replace("  - get\n  - patch\n", "  - get\n")).unwrap();
+    let error = gate(&site, "3m").unwrap_err();
     site.await_absence(JOB);
     let rule = r#"resources: ["validatingwebhookconfigurations"], resourceNames: ["forbidden"], verbs: ["patch"]"#;
+    assert!(error.contains("Job webhook-tls-hookcert failed") && error.contains(rule), "{error}");
     let events = site.get("events --field-selector reason=HookcertFailed");
     assert!(events["items"][0]["message"].as_str().unwrap().contains(rule), "{events}");
 
     let (end, _) = site.run_cron_job("webhook-tls-hookcert");
     assert!(end["exitCode"] == 1 && end["message"].as_str().unwrap().contains(rule), "{end}");
     site.apply("", &bundle(&site)).unwrap();
+    gate(&site, "3m").unwrap();
     site.await_admission("forbidden");
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::discover::{Inventory, ServerSetup};
 use crate::install::Install;
-use crate::objects::{Admission, Body, Labels, MANAGED_BY};
+use crate::objects::{Admission, Body, Labels, MANAGED_BY, ON_AKS};
 
 const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
 const RBAC: &str = "rbac.authorization.k8s.io";
@@ -69,7 +69,7 @@ pub fn warnings(input: &Inventory, setups: &[ServerSetup], install: &Install) ->
         (policy.is_none_or(|policy| policy != "Ignore") && !caught.is_empty()).then(|| {
             format!(
                 "the webhook {} of {} guards {} in {namespace}{unless}. While it is broken, it blocks the Job that would \
-                 repair it. Give it {}",
+                 repair it. {ON_AKS}. Give it {}",
                 webhook.name,
                 target.id,
                 caught.iter().map(|need| need.resource).collect::<Vec<_>>().join(", "),

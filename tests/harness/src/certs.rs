@@ -27,7 +27,7 @@ pub struct Draft {
     /// Seconds from now.
     pub life: (i64, i64),
     pub hash: Hash,
-    /// DNS names, IPv4 addresses and URIs.
+    /// DNS names, IPv4 addresses, email addresses and URIs.
     pub names: Vec<String>,
     pub is_ca: Option<bool>,
     pub max_path: Option<i64>,
@@ -166,7 +166,8 @@ pub fn common_name(text: &str) -> Vec<u8> {
 fn general_name(name: &str, mask: &[u8]) -> Vec<u8> {
     match name.parse::<Ipv4Addr>() {
         Ok(address) => tagged(0x87, &[&address.octets(), mask].concat()),
-        Err(_) if name.contains("://") => tagged(0x86, name.as_bytes()),
+        Err(_) if name.contains(':') => tagged(0x86, name.as_bytes()),
+        Err(_) if name.contains('@') => tagged(0x81, name.as_bytes()),
         Err(_) => tagged(0x82, name.as_bytes()),
     }
 }

@@ -20,6 +20,7 @@ etcd=$!
 SSL_CERT_FILE=roots.pem "$APISERVER" --etcd-servers "$STORE" --client-ca-file clients.pem \
   --cert-dir pki --secure-port "$PORT" --bind-address 127.0.0.1 \
   --advertise-address 127.0.0.1 --endpoint-reconciler-type none --service-cluster-ip-range 127.96.0.0/16 \
+  --enable-admission-plugins OwnerReferencesPermissionEnforcement \
   --token-auth-file tokens.csv --authorization-mode RBAC --service-account-issuer https://kubernetes.default.svc \
   $GUARD --service-account-key-file sa.key --service-account-signing-key-file sa.key >apiserver.log 2>&1 </dev/null &
 read -r _

@@ -34,6 +34,8 @@ pub enum Fault {
     Status(u16),
     /// Answer with this code and this message, as the API server would, and do not ask it.
     Refusal(u16, &'static str),
+    /// Answer 429, and ask for a pause of so many seconds.
+    Throttle(u64),
     /// Pass the answer on with its `Date` so many seconds off, as a client whose own clock is off sees it.
     Skew(i64),
     /// Hang up before the API server is asked.
@@ -97,6 +99,7 @@ fn relay(mut tcp: &TcpStream, kube: &Kube, policy: &Policy, log: &Mutex<Vec<Seen
             http::write(&mut tcp, answer.status, &format!("Date: {date}\r\n"), &answer.body);
         }
         (Fault::Status(code), _) => http::write(&mut tcp, code, "", b"<html>from a proxy</html>"),
+        (Fault::Throttle(seconds), _) => http::write(&mut tcp, 429, &format!("Retry-After: {seconds}\r\n"), b""),
         (Fault::Refusal(code, message), _) => {
             let status =
                 json!({"kind": "Status", "apiVersion": "v1", "status": "Failure", "code": code, "message": message});

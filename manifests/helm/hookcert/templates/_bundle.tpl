@@ -13,5 +13,9 @@ A CustomResourceDefinition and an APIService take no "webhook".
 {{- range $live.webhooks }}
   {{- if eq .name $.webhook }}{{ $bundle = .clientConfig.caBundle }}{{ end }}
 {{- end }}
+{{- /* Drift correction would force this bundle back after hookcert has added a CA to it. */}}
+{{- if and $bundle (dig "metadata" "labels" "helm.toolkit.fluxcd.io/name" "" $live) (ne (dig "metadata" "annotations" "hookcert/drift-ignored" "" $live) "true") }}
+  {{- fail (printf "hookcert: Flux's drift correction would bring today's caBundle back after each CA rotation. Have the HelmRelease ignore that field, or leave drift detection off, and then run: kubectl annotate %s %s hookcert/drift-ignored=true" .kind .name) }}
+{{- end }}
 {{- with $bundle }}caBundle: {{ . }}{{ end }}
 {{- end }}

@@ -8,6 +8,8 @@
 {{- if not $v.injectOnly }}
   {{- include "hookcert.grant" (list $rules $home "" "secrets" list "create") }}
   {{- include "hookcert.grant" (list $rules $home "" "services" list "get") }}
+  {{- /* OpenShift asks this of whoever takes an owner off a Secret. */}}
+  {{- if $v.takeOver }}{{ include "hookcert.grant" (list $rules $home "" "secrets" (list $v.secret) "delete") }}{{ end }}
 {{- end }}
 {{- include "hookcert.grant" (list $rules $home "" "events" list "create") }}
 {{- with $v.issuerSecret }}

@@ -80,7 +80,10 @@ impl<'a> Case<'a> {
         let spec = diagnosis.spec;
         let mut case = Self { diagnosis, policy, baseline, source: &spec.ca, cannot_issue: None };
         let names_issuer = matches!(spec.ca, CaSource::Issuer(_)) && spec.ca_origin == CaOrigin::Flag;
-        if policy.rotation == Rotation::None && !names_issuer && case.other_issuer() == Some(Issuer::CertManager) {
+        if policy.rotation == Rotation::None
+            && !names_issuer
+            && matches!(case.other_issuer(), Some((Issuer::CertManager, _)))
+        {
             case.source = &CaSource::None;
         } else if spec.ca.secret().is_some() {
             case.cannot_issue = bad_record.or_else(|| case.unknown_ca());
@@ -117,9 +120,9 @@ impl<'a> Case<'a> {
     }
 
     /// The issuer whose Secret this run would write.
-    pub fn other_issuer(&self) -> Option<Issuer> {
+    pub fn other_issuer(&self) -> Option<(Issuer, &'static str)> {
         let would_write = self.policy.other_managers == OtherManagers::Respect && *self.source != CaSource::None;
-        if would_write { self.diagnosis.serving.secret?.issuer() } else { None }
+        if would_write { self.diagnosis.serving.secret?.issuer_and_annotation() } else { None }
     }
 
     /// The stored CA that this run signs with.

@@ -139,7 +139,7 @@ fn mismatch(case: &Case) -> Option<Refusal> {
         return Some(Refusal::NotOurCa { secret: spec.secret.clone(), command: command_without_issuer(case) });
     }
     let other_issuer =
-        case.other_issuer().map(|it| Refusal::OtherIssuer { secret: spec.secret.clone(), annotation: it.annotation() });
+        case.other_issuer().map(|(_, annotation)| Refusal::OtherIssuer { secret: spec.secret.clone(), annotation });
     other_issuer.or(selection.required.iter().find(|host| !host.is_well_formed()).cloned().map(Refusal::BadName))
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use super::case::Case;
 use crate::ensure::plan::diagnose::Diagnosis;
-use crate::pki::{ANY_USAGE, Algorithm, Authority, CLIENT_AUTH, Host, Profile, SERVER_AUTH};
+use crate::pki::{ANY_USAGE, Algorithm, CLIENT_AUTH, Host, Profile, SERVER_AUTH};
 use crate::spec::{CaSource, Rotation};
 
 pub fn of(case: &Case) -> Profile {
@@ -24,12 +24,11 @@ pub fn of(case: &Case) -> Profile {
     let mut usages: BTreeSet<_> = old.iter().flat_map(|old| old.usages.clone()).collect();
     usages.extend((spec.client_auth || old.is_some_and(|old| old.allow(CLIENT_AUTH))).then(|| CLIENT_AUTH.into()));
     usages.retain(|usage| usage != SERVER_AUTH && usage != ANY_USAGE);
-    // hookcert cannot judge a URI or an email address under a CA that limits them.
-    let keeps_others =
-        !sheds && (case.signed_stored() || !case.authority().is_some_and(Authority::limits_email_or_uri));
+    let others = old.iter().filter(|_| !sheds).flat_map(|old| &old.other_names);
+    let others = others.filter(|name| case.authority().is_none_or(|ca| ca.allows(name, case.signed_stored())));
     Profile {
         names: selection.required.iter().chain(more).cloned().collect(),
-        other_names: old.filter(|_| keeps_others).map(|old| old.other_names.clone()).unwrap_or_default(),
+        other_names: others.cloned().collect(),
         usages: usages.into_iter().collect(),
         algorithm: algorithm(case),
     }

@@ -3,11 +3,13 @@
 //! `cargo run --example benchmark [PATH-OF-kube-webhook-certgen]`. It needs GNU time, and exits 1
 //! if a goal is missed.
 
+mod network;
+
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 use std::time::Instant;
 
-use harness::certs::Draft;
+use harness::certs::{Draft, Issued};
 use harness::objects::{self, object};
 use harness::{App, ControlPlane, Kube, tools};
 use serde_json::{Value, json};
@@ -31,6 +33,7 @@ fn main() -> ExitCode {
 
     bench.report("Static binary", bench.hookcert.metadata().unwrap().len() as f64 / 1e6, "MB", Some(9.0));
     bench.nothing_to_do(certgen.as_deref());
+    bench.over_a_network();
     bench.large_input();
     bench.many_targets();
     bench.many_servers();
@@ -134,22 +137,28 @@ impl Bench {
     }
 
     /// Healthy ones, each with a Service, a ready pod, a Secret and a configuration.
-    fn add_servers(&self, numbers: std::ops::Range<usize>) {
-        let ca = Draft::ca("theirs").self_signed();
-        for name in numbers.map(|number| format!("server{number}")) {
+    fn add_servers(&self, namespace: &str, numbers: std::ops::Range<usize>, ca: &Issued) {
+        if numbers.start == 0 {
+            self.kube.create(&object("v1", "Namespace", None, namespace, json!({})));
+            let account = json!({"automountServiceAccountToken": false});
+            self.kube.create(&object("v1", "ServiceAccount", Some(namespace), "default", account));
+        }
+        for name in numbers.map(|number| format!("{namespace}{number}")) {
             let (labels, pair) =
-                (json!({"app": name}), Draft::leaf(&format!("{name}.servers.svc")).signed_by(&ca).pair());
+                (json!({"app": name}), Draft::leaf(&format!("{name}.{namespace}.svc")).signed_by(ca).pair());
             let service = json!({"spec": {"selector": labels, "ports": [{"port": 443}]}});
             let container = json!({"name": "a", "image": "a", "volumeMounts": [{"name": "tls", "mountPath": "/tls"}]});
             let spec = json!({"containers": [container], "volumes": [{"name": "tls", "secret": {"secretName": name}}]});
             let pod =
-                object("v1", "Pod", Some("servers"), &name, json!({"metadata": {"labels": labels}, "spec": spec}));
-            let to = json!({"service": {"namespace": "servers", "name": name}, "caBundle": harness::encode(ca.pem())});
-            let configuration = objects::configuration("Validating", &name, &[objects::webhook("a", "nowhere", &to)]);
+                object("v1", "Pod", Some(namespace), &name, json!({"metadata": {"labels": labels}, "spec": spec}));
+            let to = json!({"service": {"namespace": namespace, "name": name}, "caBundle": harness::encode(ca.pem())});
+            let mut configuration =
+                objects::configuration("Validating", &name, &[objects::webhook("a", "nowhere", &to)]);
+            configuration["metadata"]["labels"] = json!({"set": "many"});
 
-            self.kube.create(&object("v1", "Service", Some("servers"), &name, service));
+            self.kube.create(&object("v1", "Service", Some(namespace), &name, service));
             self.kube.create(&objects::secret(
-                "servers",
+                namespace,
                 &name,
                 "Opaque",
                 &[("tls.crt", &pair.cert), ("tls.key", &pair.key)],
@@ -161,11 +170,9 @@ impl Bench {
     }
 
     fn many_servers(&mut self) {
-        self.kube.create(&object("v1", "Namespace", None, "servers", json!({})));
-        let account = json!({"automountServiceAccountToken": false});
-        self.kube.create(&object("v1", "ServiceAccount", Some("servers"), "default", account));
+        let ca = Draft::ca("theirs").self_signed();
         let [few, many] = [0..50, 50..500].map(|numbers| {
-            self.add_servers(numbers);
+            self.add_servers("servers", numbers, &ca);
             median((0..5).map(|_| self.milliseconds(&self.hookcert, "scan -n servers")).collect())
         });
         self.report("scan, 50 servers", few, "ms", None);
@@ -178,17 +185,22 @@ impl Bench {
         self.report("scan, 500 servers beside those CRDs: peak resident", peak, "MiB", Some(64.0));
     }
 
+    /// Anew, with no bundle and no Secret.
+    fn make_targets(&self, app: &App, count: usize) {
+        self.kube.delete(MANY);
+        app.run_line("cleanup --secret tls").succeeds();
+        for index in 0..count {
+            let mut configuration = app.configuration("Validating");
+            configuration["metadata"] = json!({"name": format!("many{index}"), "labels": {"set": "many"}});
+            self.kube.create(&configuration);
+        }
+    }
+
     fn many_targets(&mut self) {
         let app = App::new(&self.kube, &self.hookcert, "many");
         let line = "ensure -n many --secret tls --selector set=many --timeout 10m";
         let first_run = |count: usize| {
-            self.kube.delete(MANY);
-            app.run_line("cleanup --secret tls").succeeds();
-            for index in 0..count {
-                let mut configuration = app.configuration("Validating");
-                configuration["metadata"] = json!({"name": format!("many{index}"), "labels": {"set": "many"}});
-                self.kube.create(&configuration);
-            }
+            self.make_targets(&app, count);
             self.milliseconds(&self.hookcert, line)
         };
         let (few, many) = (0..SCALE_ROUNDS).map(|_| (first_run(100), first_run(1000))).unzip();
