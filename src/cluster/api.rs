@@ -64,7 +64,7 @@ impl Api {
         // A credential plugin blocks, and must not hold up the deadline.
         let client = tokio::task::spawn_blocking(|| client::build(config)).await.map_err(Error::new)?;
         Ok(Self {
-            client: client.map_err(|error| error::bad_credentials(&*error))?,
+            client: client.map_err(|error| error::bad_credentials(format!("{error:#}")))?,
             clock: Clock::default(),
             server,
             // Longer than the 30 s that an admission webhook may take, where the deadline allows.

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use http::Uri;
 use http::header::{HeaderValue, USER_AGENT};
 use hyper_rustls::{FixedServerNameResolver, HttpsConnectorBuilder, MaybeHttpsStream};
@@ -12,20 +12,15 @@ use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
 use hyper_util::client::proxy::matcher::Matcher;
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use kube::client::ConfigExt;
-use kube::config::AuthInfo;
 use kube::{Client, Config};
-use rustls::pki_types::PrivateKeyDer;
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
-use secrecy::ExposeSecret;
 use tower::filter::AsyncFilterLayer;
 use tower::util::BoxCloneSyncService;
 use tower::{BoxError, ServiceBuilder, ServiceExt};
 
-use super::kubeconfig::is_in_pod;
-use super::plugin::{self, Tokens};
+use super::credentials;
 use super::tls::{self, Verifier};
-use crate::objects::Bytes;
-use crate::pki::{self, Cert, pem};
+use crate::pki::Cert;
 
 /// Also the name of our field manager.
 const AGENT: &str = concat!("hookcert/", env!("CARGO_PKG_VERSION"));
@@ -36,31 +31,7 @@ type Dialer = BoxCloneSyncService<Uri, MaybeHttpsStream<TokioIo<tokio::net::TcpS
 /// Blocks while a credential plugin runs.
 pub fn build(mut config: Config) -> Result<Client> {
     config.headers.push((USER_AGENT, HeaderValue::from_static(AGENT)));
-    let is_in_pod = is_in_pod(&config);
-    let user = &mut config.auth_info;
-    // A pod's own token is read again as it is renewed, and has no line end.
-    if let Some(path) = user.token_file.take_if(|_| !is_in_pod) {
-        match std::fs::read_to_string(&path) {
-            Ok(text) if !text.trim().is_empty() => user.token = Some(text.trim().into()),
-            _ if user.token.is_some() => {}
-            read => bail!(
-                "the tokenFile {path} cannot be used: {}",
-                read.map_or_else(|it| it.to_string(), |_| "it is empty".into())
-            ),
-        }
-    }
-    // As in kubectl, a plugin is only for a user with no other credentials.
-    let mut identity = identity_of(user)?;
-    let mut tokens = None;
-    if let Some(exec) =
-        user.exec.take().filter(|_| identity.is_none() && user.token.is_none() && user.username.is_none())
-    {
-        let mut first = plugin::run(&exec)?;
-        let [cert, key] = [&mut first.client_certificate_data, &mut first.client_key_data]
-            .map(|it| it.take().filter(|it| !it.is_empty()));
-        identity = cert.zip(key).map(|(cert, key)| certified_key(cert.as_bytes(), key.as_bytes())).transpose()?;
-        tokens = Some(Tokens::new(exec, first));
-    }
+    let (authorization, identity) = credentials::of(&config.auth_info)?;
     let tls = tls_config(&config, identity)?;
     let dialer = dialer(config.proxy_url.as_ref(), &tls)?;
     let mut https = HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http();
@@ -70,8 +41,7 @@ pub fn build(mut config: Config) -> Result<Client> {
     let https = https.enable_http1().wrap_connector(dialer);
     let service = ServiceBuilder::new()
         .layer(config.base_uri_layer())
-        .option_layer(config.auth_layer()?)
-        .option_layer(tokens.map(|tokens| AsyncFilterLayer::new(move |request| tokens.clone().authorize(request))))
+        .layer(AsyncFilterLayer::new(move |request| authorization.clone().add_to(request)))
         .layer(config.extra_headers_layer()?)
         .map_err(BoxError::from)
         .service(hyper_util::client::legacy::Client::builder(TokioExecutor::new()).build(https));
@@ -90,27 +60,6 @@ fn tls_config(config: &Config, identity: Option<CertifiedKey>) -> Result<rustls:
         tls.client_auth_cert_resolver = Arc::new(SingleCertAndKey::from(identity));
     }
     Ok(tls)
-}
-
-/// The kubeconfig's client certificate.
-fn identity_of(user: &AuthInfo) -> Result<Option<CertifiedKey>> {
-    let read = |data: Option<&str>, file: &Option<String>| match (data, file) {
-        (Some(data), _) => Ok(Some(Bytes::from(Some(data.to_owned())).0)),
-        (None, Some(file)) => std::fs::read(file).map(Some).with_context(|| format!("cannot read {file}")),
-        (None, None) => Ok(None),
-    };
-    let Some(cert) = read(user.client_certificate_data.as_deref(), &user.client_certificate)? else { return Ok(None) };
-    let key = read(user.client_key_data.as_ref().map(ExposeSecret::expose_secret), &user.client_key)?;
-    certified_key(&cert, &key.context("it has a client certificate and no key")?).map(Some)
-}
-
-/// rustls' own check would refuse a certificate of X.509 version 1.
-fn certified_key(cert: &[u8], key: &[u8]) -> Result<CertifiedKey> {
-    let (leaf, intermediates) = pem::chain(cert)?;
-    pki::check_pair(&leaf, key)?;
-    let key = PrivateKeyDer::try_from(pem::key(key)?).map_err(anyhow::Error::msg)?;
-    let chain = [leaf].iter().chain(&intermediates).map(|cert| cert.der.clone().into()).collect();
-    Ok(CertifiedKey::new(chain, rustls::crypto::aws_lc_rs::sign::any_supported_type(&key)?))
 }
 
 fn dialer(proxy: Option<&Uri>, tls: &rustls::ClientConfig) -> Result<Dialer> {

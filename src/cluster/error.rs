@@ -5,6 +5,7 @@ use std::time::Duration;
 use http::StatusCode;
 use kube::core::Status;
 
+use super::credentials::Unusable;
 use super::request::{Address, Verb};
 use crate::error::{Error, ErrorKind};
 use crate::objects::ON_AKS;
@@ -177,18 +178,15 @@ pub fn unreachable(server: &str, cause: &str) -> ApiError {
     ApiError::Transient { error, retry_after: Duration::ZERO }
 }
 
-pub fn bad_credentials(error: &dyn std::error::Error) -> Error {
-    // kube appends the whole output of an auth provider's failed command.
-    let text = error.to_string();
-    let cause = text.split(" Output {").next().unwrap_or_default();
+pub fn bad_credentials(cause: impl std::fmt::Display) -> Error {
     Error::new(format!("cannot use the kubeconfig's credentials: {cause}")).hint("Check that kubectl works with them")
 }
 
 pub fn from_transport(server: &str, error: &kube::Error) -> ApiError {
     let causes = || std::iter::successors(Some(error as &(dyn std::error::Error + 'static)), |&error| error.source());
     let cause = causes().last().map(ToString::to_string).unwrap_or_default();
-    if matches!(error, kube::Error::Auth(_)) || causes().any(|error| error.is::<kube::client::AuthError>()) {
-        ApiError::Failed(bad_credentials(error))
+    if let Some(unusable) = causes().find_map(|error| error.downcast_ref::<Unusable>()) {
+        ApiError::Failed(bad_credentials(unusable))
     } else if cause.contains("invalid peer certificate") {
         ApiError::Failed(
             Error::new(format!("cannot trust the API server at {server}: {cause}"))

@@ -3,6 +3,7 @@
 mod api;
 mod client;
 mod clock;
+mod credentials;
 mod deadline;
 mod error;
 mod events;

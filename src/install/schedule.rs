@@ -89,7 +89,7 @@ fn longest_gap(schedule: &str) -> Option<Span> {
 pub fn choose_schedule(spec: &Spec, given: Option<&Schedule>) -> Result<String, Error> {
     let [leaf, ca] = [spec.validity, spec.ca_validity].map(|life| life.unwrap_or(DEFAULT_VALIDITY));
     let window = spec.renew_before.unwrap_or(leaf.third()).min(ca.third());
-    let minute = hash(&spec.secret.to_string()) % 60; // so that installs do not all start at once
+    let minute = hash(spec.secret.to_string()) % 60; // so that installs do not all start at once
     let (text, gap) = match (given, [60, 30, 15, 10, 5, 2].into_iter().find(|minutes| Span(120 * minutes) <= window)) {
         (Some(given), _) => (given.text.clone(), given.longest_gap),
         (None, Some(60)) => (format!("{minute} * * * *"), Span(3600)),

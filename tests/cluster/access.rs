@@ -78,6 +78,7 @@ fn a_token_file_or_a_plugin_gives_the_credentials_as_in_kubectl() {
         (json!({"tokenFile": "/absent", "token": token}), None),
         (json!({"tokenFile": "/absent"}), Some("the tokenFile /absent cannot be used")),
         (json!({"token": "wrong"}), Some("refused the credentials")),
+        (json!({"token": "two\u{7f}lines"}), Some("no header takes")),
         (by_token, None),
         (plugin(&printing(json!({"clientCertificateData": pair.cert, "clientKeyData": pair.key}))), None),
         (unused, None),
@@ -89,6 +90,14 @@ fn a_token_file_or_a_plugin_gives_the_credentials_as_in_kubectl() {
         let run = as_user(&app, user).exits(complaint.is_some().into()).says(complaint.unwrap_or_default());
         assert!(!run.stderr.contains("hunter2"), "{run}");
     }
+}
+
+#[test]
+fn of_the_auth_providers_only_a_stored_id_token_is_taken() {
+    let app = installed();
+    let provider = |name| json!({"auth-provider": {"name": name, "config": {"id-token": app.kube.token}}});
+    as_user(&app, provider("oidc")).succeeds();
+    as_user(&app, provider("gcp")).exits(1).says("use a credential plugin");
 }
 
 #[test]

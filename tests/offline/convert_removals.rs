@@ -20,10 +20,11 @@ fn job(name: &str, account: &str, command: &str) -> Value {
 
 /// A ClusterRole and its binding, by which an account may write these.
 fn role(name: &str, account: &str, resources: &[&str]) -> [Value; 2] {
+    let rules = ["", ADMISSION].map(|group| objects::rule(group, resources, &["create", "patch"]));
     let rbac = |kind, fields| object("rbac.authorization.k8s.io/v1", kind, None, name, fields);
     let subjects = [json!({"kind": "ServiceAccount", "namespace": "shop", "name": account})];
     [
-        rbac("ClusterRole", json!({"rules": [objects::rule("*", resources, &["create", "patch"])]})),
+        rbac("ClusterRole", json!({"rules": rules})),
         rbac("ClusterRoleBinding", json!({"roleRef": {"kind": "ClusterRole", "name": name}, "subjects": subjects})),
     ]
 }
