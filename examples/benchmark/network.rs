@@ -78,10 +78,10 @@ impl Bench {
         let first = median((0..3).map(|_| first_run(100)).collect());
         let quiet = median((0..3).map(|_| self.round_trips(&named("ensure", 100))).collect());
         first_run(200);
-        let rotation = self.milliseconds(&self.hookcert, &named("rotate --ca", 200));
+        let rotation = self.round_trips(&named("rotate --ca", 200));
         self.report("At 100 ms: first run on 100 named targets", first, "trips", Some(80.0));
         self.report("At 100 ms: nothing to do on those", quiet, "trips", Some(20.0));
-        self.report("At 100 ms: rotate --ca on 200", rotation, "ms", None);
+        self.report("At 100 ms: rotate --ca on 200", rotation, "trips", None);
         self.kube.delete(MANY);
     }
 

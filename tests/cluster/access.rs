@@ -78,7 +78,7 @@ fn a_token_file_or_a_plugin_gives_the_credentials_as_in_kubectl() {
         (json!({"tokenFile": "/absent", "token": token}), None),
         (json!({"tokenFile": "/absent"}), Some("the tokenFile /absent cannot be used")),
         (json!({"token": "wrong"}), Some("refused the credentials")),
-        (json!({"token": "two\u{7f}lines"}), Some("no header takes")),
+        (json!({"token": "a\u{1}b"}), Some("no header takes")),
         (by_token, None),
         (plugin(&printing(json!({"clientCertificateData": pair.cert, "clientKeyData": pair.key}))), None),
         (unused, None),
