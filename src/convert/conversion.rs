@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use serde_json::Value;
+
 use super::options::Options;
 use super::plan::blockers::twin_of;
 use super::plan::choice::chosen_servers;
@@ -99,7 +101,12 @@ impl Work<'_> {
         self.add_guard(install, !growth.is_empty())?;
         self.needs_adopt |= is_new || !growth.is_empty();
         if is_new {
-            self.add_objects(install, |place| setups[0].sources.iter().all(|source| source.place != place))?;
+            let stays = |place| setups[0].sources.iter().all(|source| source.place != place);
+            self.add_objects(install, |object| !twin_of(inventory, object).is_some_and(stays))?;
+        } else if growth.needs_cluster_role(self.input, install) {
+            self.add_objects(install, |object| {
+                object["kind"] == "ClusterRole" || object["kind"] == "ClusterRoleBinding"
+            })?;
         }
         let (edits, warnings) = growth.edits(self.input, install);
         self.changes.edited.extend(edits.into_iter().map(|(place, edit)| (place, vec![edit])));
@@ -118,10 +125,9 @@ impl Work<'_> {
         self.add_objects(install, |_| true)
     }
 
-    /// Leaves out one that the input has already, and that `stays`.
-    fn add_objects(&mut self, install: &Install, stays: impl Fn(Place) -> bool) -> Result<()> {
+    fn add_objects(&mut self, install: &Install, is_wanted: impl Fn(&Value) -> bool) -> Result<()> {
         let (inventory, home) = (&self.input.inventory, &install.spec.secret.namespace);
-        for object in install.objects().iter().filter(|object| !twin_of(inventory, object).is_some_and(&stays)) {
+        for object in install.objects().iter().filter(|object| is_wanted(object)) {
             // A Role for an issuer or a Service elsewhere must wait for that Namespace too.
             let namespaces = [home, object["metadata"]["namespace"].as_str().unwrap_or(home)];
             let after = namespaces.into_iter().filter_map(|name| inventory.find("Namespace", "", name)).max();

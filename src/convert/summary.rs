@@ -46,7 +46,7 @@ pub fn of_cert_manager(input: &Inventory, changes: &Changes, reasons: &BTreeMap<
             _ if object.is_of_cert_manager() => None,
             // A target that is edited loses it.
             Body::Target(_) if changes.edited.contains_key(&place) => return None,
-            _ => Some(format!("it has the annotation {}", object.cert_manager_request.as_ref()?)),
+            _ => Some(format!("it has {}", object.cert_manager_request.as_ref()?)),
         };
         Some(why.map_or(format!("  {object}"), |why| format!("  {object}: {why}")))
     };

@@ -59,7 +59,9 @@ impl Grant<'_> {
         let own = &self.binding.metadata.namespace;
         let reaches =
             self.binding.kind == "ClusterRoleBinding" || namespace.is_some_and(|it| own.is_empty() || own == it);
-        let is_admin = self.binding.role_ref.kind == "ClusterRole" && self.binding.role_ref.name == "cluster-admin";
+        let built_in = Some(&*self.binding.role_ref.name).filter(|_| self.binding.role_ref.kind == "ClusterRole");
+        let is_admin =
+            built_in == Some("cluster-admin") || matches!(built_in, Some("admin" | "edit")) && namespace.is_some();
         reaches && self.role.map_or(is_admin, |(_, role)| role.allows(&["create", "update", "patch"], resource, name))
     }
 
@@ -121,6 +123,10 @@ impl Inventory {
         let [keep, remove] = [find(keep)?, find(remove)?].map(|places| BTreeSet::from_iter(places.concat()));
         if let Some(&place) = keep.intersection(&remove).next() {
             return Err(Error::usage(format!("both --keep and --remove name {}", self.objects[place])));
+        }
+        if let Some(&place) = remove.iter().find(|place| self.targets.contains(place)) {
+            return Err(Error::usage(format!("--remove names the target {}", self.objects[place]))
+                .hint("Take it out of the input"));
         }
         (self.to_keep, self.to_remove) = (keep, remove);
         Ok(())

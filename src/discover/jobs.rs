@@ -5,7 +5,7 @@ use super::inventory::{Grant, Inventory, Place};
 use super::mounts::TLS;
 use super::server::Server;
 use super::settings::Settings;
-use super::sources::{CertificateSource, SourceKind, certgen_settings, holds_certificate, is_ours};
+use super::sources::{CertificateSource, SourceKind, certgen_settings, holds_certificate, is_certgen_for, is_ours};
 use crate::objects::{Container, Namespaced, Object, ReferenceKind, Role, Workload};
 
 /// A Job or a CronJob, as seen from one server.
@@ -38,7 +38,8 @@ impl<'a> Job<'a> {
         // A pod that cannot start without the Secret has not made it.
         let needs_secret = self.workload.pod.sources("secret").any(|it| it.name == self.secret.name && !it.is_optional);
         let has_certgen = self.containers().any(|it| certgen_settings(it, &self.secret.namespace).is_some());
-        if !is_open || !is_in_question(self.input, self.place) || !self.writes_secret() || needs_secret || has_certgen {
+        let is_excluded = needs_secret || has_certgen || self.is_for_other_secrets();
+        if !is_open || !is_in_question(self.input, self.place) || !self.writes_secret() || is_excluded {
             None
         } else if self.names_secret(serving) {
             Some("it names the Secret, and may write it")
@@ -71,20 +72,28 @@ impl<'a> Job<'a> {
         if serving.iter().flat_map(|it| naming(it)).any(|setting| own.contains(&setting)) {
             return false;
         }
-        let words: Vec<_> = self.input.objects[self.place].words().flat_map(|word| word.split('/')).collect();
-        let has = |wanted: &[&str]| words.iter().any(|word| wanted.contains(word));
-        let only_reads = has(&["get", "wait", "describe"]) && !has(&["create", "apply", "patch", "replace"]);
+        let object = &self.input.objects[self.place];
+        if self.has_word(&["get", "wait", "describe"]) {
+            return secrets_created_by(object).any(|it| it == name);
+        }
         // A Secret called `tls`, or like its Service, is not meant by each such word.
         let is_distinct = name.contains('-') && self.input.is_only_secret_named(name);
-        let follows_secret = |words: &[&str]| match words {
-            ["create", "secret", _] => false,
-            ["secret", "tls" | "generic", last] | [_, "secret" | "secrets", last] => last == name,
-            _ => false,
-        };
-        let is_named = is_distinct && has(&[name])
+        is_distinct && self.has_word(&[name])
             || own.iter().any(|setting| setting.speaks_of(&["secret"]))
-            || words.windows(3).any(follows_secret);
-        is_named && !only_reads
+            || secrets_created_by(object).any(|it| it == name)
+    }
+
+    fn has_word(&self, wanted: &[&str]) -> bool {
+        self.input.objects[self.place].words().flat_map(|word| word.split('/')).any(|word| wanted.contains(&word))
+    }
+
+    /// It may make another Secret too, which nothing would make afterwards.
+    fn is_for_other_secrets(&self) -> bool {
+        let (Namespaced { namespace, name }, object) = (self.secret, &self.input.objects[self.place]);
+        let is_needed =
+            |word: &str| self.input.users_of(ReferenceKind::Secret, namespace, word).any(|it| it != self.place);
+        secrets_created_by(object).any(|it| it != name && !it.starts_with('$'))
+            || object.words().any(|it| it != name && is_needed(it))
     }
 
     /// Its roles for certificates may write the Secret and a target, and nothing else that has its account needs them.
@@ -93,7 +102,8 @@ impl<'a> Job<'a> {
         let writes = |grant: &&Grant| {
             grant.writes_secret(self.secret) || self.server.targets().into_iter().any(|it| grant.writes_target(it))
         };
-        if !self.writes_target() || !self.grants.iter().filter(writes).all(is_narrow) {
+        let shows_other_work = self.has_word(&["kubectl", "oc"]) && !self.says(&["openssl ", "cfssl", "create secret"]);
+        if shows_other_work || !self.writes_target() || !self.grants.iter().filter(writes).all(is_narrow) {
             return false;
         }
         let (jobs, others): (Vec<_>, Vec<_>) = self.on_its_account().partition(|(_, it)| it.is_job());
@@ -120,10 +130,11 @@ impl<'a> Job<'a> {
         users.filter_map(|place| Some((place, self.input.objects[place].workload()?)))
     }
 
-    /// Itself, and the ConfigMaps that may hold its script.
+    /// Itself, and the ConfigMaps that may hold its script or its variables.
     fn texts(&self) -> impl Iterator<Item = &Object> {
-        let maps = self.workload.pod.sources("configMap");
-        let maps = maps.filter_map(|it| self.input.find("ConfigMap", &self.secret.namespace, it.name));
+        let maps =
+            self.input.objects[self.place].references.iter().filter(|it| it.refers_to == ReferenceKind::ConfigMap);
+        let maps = maps.filter_map(|it| self.input.find("ConfigMap", &self.secret.namespace, &it.name));
         maps.chain([self.place]).map(|place| &self.input.objects[place])
     }
 
@@ -159,10 +170,18 @@ impl<'a> Job<'a> {
         } else if self.containers().all(|it| it.image.contains("webhook-certgen")) {
             Some("has kube-webhook-certgen's image")
         } else {
-            let is_unseen = is_open && self.grants.is_empty() && self.mentions_secret() && self.sounds_like_it();
-            is_unseen.then_some("names the Secret, and has no role in the input")
+            let is_unseen = self.grants.is_empty() || self.grants.iter().any(|grant| grant.role.is_none());
+            (is_open && is_unseen && self.mentions_secret() && self.sounds_like_it())
+                .then_some("names the Secret, and its role is not in the input")
         }
     }
+}
+
+/// The names that follow `kubectl create secret TYPE` in its text.
+pub fn secrets_created_by(object: &Object) -> impl Iterator<Item = &str> {
+    let words: Vec<_> = object.words().collect();
+    let names = words.windows(3).filter_map(|it| matches!(it, ["secret", "tls" | "generic", _]).then_some(it[2]));
+    names.filter(|name| !name.starts_with('-')).collect::<Vec<_>>().into_iter()
 }
 
 /// A Job of someone else's that runs beside the server, and that `--keep` does not name.
@@ -178,17 +197,15 @@ pub fn suspects(
     secret: &Namespaced,
     sources: &[CertificateSource],
 ) -> Vec<(Place, &'static str)> {
-    // An earlier conversion has settled them.
-    if sources.iter().any(|source| matches!(source.kind, SourceKind::Hookcert(_))) {
-        return Vec::new();
-    }
+    // An earlier conversion has settled all but the plainest.
+    let is_converted = sources.iter().any(|source| matches!(source.kind, SourceKind::Hookcert(_)));
     let is_open = sources.iter().all(|source| match source.kind {
         SourceKind::Script(..) => true,
         SourceKind::Rendered(secret) => !holds_certificate(secret),
         _ => false,
     });
     let is_for_another = |job: &Workload| {
-        let names_another = |settings: Settings| settings.value("--secret-name") != Some(&secret.name);
+        let names_another = |settings: Settings| !is_certgen_for(&settings, secret);
         job.pod.all_containers().all(|it| certgen_settings(it, &secret.namespace).is_some_and(names_another))
     };
     let stays = |place: &Place| !input.to_remove.contains(place) && sources.iter().all(|it| it.place != *place);
@@ -196,6 +213,9 @@ pub fn suspects(
         .workloads("")
         .filter(|(place, job)| is_in_question(input, *place) && stays(place) && !is_for_another(job));
     let suspicion = |(place, job): (Place, &Workload)| {
+        if is_converted && secrets_created_by(&input.objects[place]).all(|name| name != secret.name) {
+            return None;
+        }
         let is_near = input.objects[place].may_be_in(&secret.namespace);
         Some((place, Job::new(input, place, job, server, secret).suspicion(is_open && is_near)?))
     };
@@ -203,7 +223,7 @@ pub fn suspects(
 }
 
 /// A hook for deletion or for a test, which runs when there is no server to serve.
-pub fn is_delete_or_test_hook(workload: &Workload) -> bool {
+fn is_delete_or_test_hook(workload: &Workload) -> bool {
     let hooks =
         ["helm.sh/hook", "argocd.argoproj.io/hook"].map(|key| workload.metadata.annotation(key).to_ascii_lowercase());
     let mut hooks = hooks.iter().flat_map(|list| list.split(',')).filter(|hook| !hook.is_empty()).peekable();

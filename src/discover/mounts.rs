@@ -12,7 +12,24 @@ use crate::objects::{Container, KeyToPath, Service, VolumeSource, Workload};
 const DEFAULT_FOLDER: &str = "/tmp/k8s-webhook-server/serving-certs";
 pub const TLS: [&str; 6] = ["cert", "crt", "tls", "ssl", "pem", "pki"];
 /// A server's other uses for a certificate.
-pub const OTHER_USES: [&str; 8] = ["metric", "client", "etcd", "kubelet", "kubeconfig", "prometheus", "db", "database"];
+pub const OTHER_USES: [&str; 16] = [
+    "metric",
+    "client",
+    "etcd",
+    "kubelet",
+    "kubeconfig",
+    "prometheus",
+    "db",
+    "database",
+    "sql",
+    "postgres",
+    "redis",
+    "kafka",
+    "amqp",
+    "ldap",
+    "smtp",
+    "upstream",
+];
 
 /// Why a mounted Secret may be the serving one, from weakest to strongest.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

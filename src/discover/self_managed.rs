@@ -2,7 +2,7 @@
 //! The writer may be another workload than the server.
 
 use super::inventory::Inventory;
-use super::jobs::is_delete_or_test_hook;
+use super::jobs::secrets_created_by;
 use super::mounts::TLS;
 use super::server::Server;
 use super::settings::{SERVING, Setting, Settings};
@@ -36,16 +36,21 @@ pub fn self_managed(
         targets.retain(|target| target.id.kind != crate::objects::Kind::Crd);
     }
     let (mut by_permissions, mut is_turned_off) = (None, false);
-    let others = input.workloads("").filter(|(_, it)| !it.is_job() && !is_delete_or_test_hook(it));
+    let others = input.workloads("").filter(|(place, it)| !it.is_job() && !input.to_remove.contains(place));
     // A server may be told the name of cert-manager's Secret in order to read it.
     let has_certificate = sources.iter().any(|source| matches!(source.kind, SourceKind::Certificate(_)));
-    for (_, workload) in others {
+    for (place, workload) in others {
         let grants = input.grants(workload);
         let writes_secret = secret.is_some_and(|secret| grants.iter().any(|grant| grant.writes_secret(secret)));
         let written = targets.iter().find(|target| grants.iter().any(|grant| grant.writes_target(target)));
         let is_server = serving.iter().any(|it| std::ptr::eq(*it, workload));
         if !is_server && !writes_secret {
             continue;
+        }
+        if writes_secret
+            && secrets_created_by(&input.objects[place]).any(|name| secret.is_some_and(|it| it.name == name))
+        {
+            return Some(format!("a script in {workload} creates the Secret"));
         }
         let named = secret.filter(|_| writes_secret && !(is_server && has_certificate));
         match (switch(workload, named, is_server || written.is_some()), written) {

@@ -39,9 +39,8 @@ pub fn sources<'a>(
     serving: &[&Workload],
 ) -> Vec<CertificateSource<'a>> {
     let jobs = || input.workloads(&secret.namespace).filter(|(_, workload)| workload.is_job());
-    let known = jobs().filter_map(|(place, job)| Some(CertificateSource { place, kind: known_job(job, secret)? }));
     let mut sources: Vec<_> =
-        known.filter(|it| matches!(it.kind, SourceKind::Hookcert(_)) || !input.to_keep.contains(&it.place)).collect();
+        jobs().filter_map(|(place, job)| Some(CertificateSource { place, kind: known_job(job, secret)? })).collect();
 
     for place in input.users_of(ReferenceKind::Secret, &secret.namespace, &secret.name) {
         match &input.objects[place].body {
@@ -73,10 +72,16 @@ pub fn holds_certificate(secret: &Secret) -> bool {
 /// By its arguments, since forks and mirrors use other images.
 pub fn certgen_settings(container: &Container, namespace: &str) -> Option<Settings> {
     let settings = Settings::of(container, namespace);
-    let mut words = container.command.iter().chain(&container.args);
+    let has = |flags: &[&str]| flags.iter().any(|flag| settings.value(flag).is_some());
+    let runs = |command: &str| container.command.iter().chain(&container.args).any(|word| word == command);
     let has_arguments =
-        words.any(|word| word == "create" || word == "patch") && settings.value("--secret-name").is_some();
-    has_arguments.then_some(settings)
+        runs("create") && has(&["--host"]) || runs("patch") && has(&["--webhook-name", "--apiservice-name"]);
+    (has_arguments && has(&["--secret-name"])).then_some(settings)
+}
+
+pub fn is_certgen_for(settings: &Settings, secret: &Namespaced) -> bool {
+    let is_here = |namespace: &str| namespace == secret.namespace || namespace.starts_with('$');
+    settings.value("--secret-name") == Some(&secret.name) && settings.value("--namespace").is_none_or(is_here)
 }
 
 /// The arguments of a Job or a CronJob of ours for this Secret, whichever command it runs.
@@ -100,7 +105,7 @@ fn known_job<'a>(job: &'a Workload, secret: &Namespaced) -> Option<SourceKind<'a
         let ensures = |settings: &Settings| settings.words.first().is_some_and(|it| it == "ensure");
         return own_settings(job, secret).filter(ensures).map(SourceKind::Hookcert);
     }
-    let names_it = |settings: &Settings| settings.value("--secret-name") == Some(&secret.name);
+    let names_it = |settings: &Settings| is_certgen_for(settings, secret);
     let each =
         job.pod.all_containers().map(|container| certgen_settings(container, &secret.namespace).filter(names_it));
     each.collect::<Option<Vec<_>>>().filter(|it| !it.is_empty()).map(|settings| SourceKind::Certgen(job, settings))

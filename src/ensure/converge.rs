@@ -131,6 +131,12 @@ impl Session<'_> {
                 continue;
             }
             let (_, plan) = self.look().await?;
+            if self.spec.may_find_targets() && self.all_targets.as_ref().is_some_and(|all| !all.is_complete) {
+                return Err(Error::new(
+                    "the gate may not list every kind of target, and so cannot tell that calls work",
+                )
+                .hint("Name the targets, or pass --exact to wait for the Secret alone"));
+            }
             match waiting_for(&plan, &self.report.objects, &[State::Waiting, State::Pending])? {
                 Some(cause) => self.set_state(RunState::Waiting(cause)),
                 None => return Ok(()),

@@ -27,7 +27,7 @@ pub struct Object {
     pub text: String,
     /// It has an annotation of Argo CD's.
     pub is_for_argo: bool,
-    /// An annotation by which it asks cert-manager for a certificate or a bundle.
+    /// In words, the annotation or the volume by which it asks cert-manager for a certificate or a bundle.
     pub cert_manager_request: Option<String>,
 }
 
@@ -40,8 +40,8 @@ pub enum Body {
     Role(Box<Role>),
     Binding(Box<Binding>),
     Certificate(Box<Certificate>),
-    /// An Issuer or a ClusterIssuer.
-    Issuer(IssuerSpec),
+    /// An Issuer or a ClusterIssuer, with the further fields of its `ca` or `selfSigned`.
+    Issuer(IssuerSpec, Vec<String>),
     /// A ServiceAccount, with its pull Secrets.
     Account(Value),
     /// A Namespace, with its labels.
@@ -55,6 +55,7 @@ pub enum Body {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum ReferenceKind {
     Account,
+    Certificate,
     ConfigMap,
     Issuer,
     Secret,
@@ -87,7 +88,11 @@ impl Object {
                 Box::deserialize(value).map(Body::Binding)
             }
             (_, "cert-manager.io", "Certificate") => Box::deserialize(value).map(Body::Certificate),
-            (_, "cert-manager.io", "Issuer" | "ClusterIssuer") => Ok(Body::Issuer(IssuerSpec::of(&value["spec"]))),
+            (_, "cert-manager.io", "Issuer" | "ClusterIssuer") => {
+                let fields = ["ca", "selfSigned"].into_iter().filter_map(|it| value["spec"][it].as_object()).flatten();
+                let more = fields.map(|(field, _)| field.clone()).filter(|field| field != "secretName");
+                Ok(Body::Issuer(IssuerSpec::of(&value["spec"]), more.collect()))
+            }
             (_, "", "ServiceAccount") => Ok(Body::Account(value["imagePullSecrets"].clone())),
             _ => match Workload::template(value) {
                 Some(pod) if pod.to_string().len() > MAX_POD_BYTES => {
@@ -114,9 +119,14 @@ impl Object {
         let asks = |key: &&String| {
             key.strip_prefix("cert-manager.io/").is_some_and(|it| it.starts_with("inject-") || it.ends_with("issuer"))
         };
+        let volumes = Workload::template(value).and_then(|pod| pod["spec"]["volumes"].as_array()).into_iter().flatten();
+        let driver = volumes.filter_map(|it| it["csi"]["driver"].as_str()).find(|it| it.ends_with("cert-manager.io"));
         Some(Self {
             is_for_argo: annotations().any(|key| key.starts_with("argocd.argoproj.io/")),
-            cert_manager_request: annotations().find(asks).cloned(),
+            cert_manager_request: annotations()
+                .find(asks)
+                .map(|key| format!("the annotation {key}"))
+                .or(driver.map(|it| format!("a volume of {it}"))),
             api_version,
             kind: kind.into(),
             namespace: text(&metadata["namespace"]),
@@ -129,7 +139,10 @@ impl Object {
 
     /// Whether it needs cert-manager's CRDs.
     pub fn is_of_cert_manager(&self) -> bool {
-        self.api_version.split('/').next().is_some_and(|group| group.ends_with("cert-manager.io"))
+        self.api_version
+            .split('/')
+            .next()
+            .is_some_and(|group| group.ends_with("cert-manager.io") || group == "certmanager.k8s.io")
     }
 
     /// Those of its `text`.
@@ -201,6 +214,11 @@ fn collect_references(value: &Value, field: &str, references: &mut Vec<ObjectRef
             ("configmap", ReferenceKind::ConfigMap),
             ("issuer", ReferenceKind::Issuer),
             ("secret", ReferenceKind::Secret),
+            // In the Gateway API, in Istio's Gateway and in OpenShift's Route.
+            ("certificaterefs", ReferenceKind::Secret),
+            ("credentialname", ReferenceKind::Secret),
+            ("externalcertificate", ReferenceKind::Secret),
+            ("certificate", ReferenceKind::Certificate),
         ];
         let field = field.to_ascii_lowercase();
         kinds.into_iter().find(|(word, _)| field.contains(word)).map(|(_, refers_to)| refers_to)

@@ -94,7 +94,9 @@ impl Workload {
 
     /// Whether it runs to an end, once or on a schedule.
     pub fn is_job(&self) -> bool {
-        matches!(&*self.kind, "Job" | "CronJob")
+        let is_hook =
+            ["helm.sh/hook", "argocd.argoproj.io/hook"].iter().any(|key| self.metadata.annotations.contains_key(*key));
+        matches!(&*self.kind, "Job" | "CronJob") || self.kind == "Pod" && is_hook
     }
 }
 

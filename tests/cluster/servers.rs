@@ -147,6 +147,17 @@ fn the_gate_opens_once_every_entry_trusts_a_good_leaf() {
 }
 
 #[test]
+fn the_gate_by_the_secrets_name_alone_never_opens_on_bundles_that_it_cannot_see() {
+    let mut app = installed();
+    app.run_line("check --wait --secret tls").is_quiet();
+    app.set_bundles(PLACEHOLDER);
+    app.run_line("check --wait --secret tls --timeout 3s").exits(3).says("placeholder");
+    usual_permissions(&mut app);
+    app.run_line("check --wait --secret tls").exits(1).says("Name the targets");
+    app.run_line("check --wait --secret tls --exact").succeeds();
+}
+
+#[test]
 fn the_gate_with_a_probe_waits_for_a_pod_that_serves_a_good_leaf() {
     let mut backends = Backends::new(1, json!({}));
     backends.app.run("ensure").succeeds();

@@ -137,6 +137,14 @@ fn converting_again_takes_in_a_webhook_that_was_added_since() {
     assert_eq!(normal(&grown), normal(&fresh));
     assert_eq!(convert(&grown, "").succeeds().stdout, grown);
     convert(convert(example(|_| {}), "--no-rbac").stdout + &added, "").succeeds().says("now needs get and patch on");
+    let renamed = convert(example(|_| {}), "")
+        .stdout
+        .replace(r#"Configuration","metadata":{"name":"shop"#, r#"Configuration","metadata":{"name":"new"#);
+    convert(renamed, "").succeeds().says("waits for --validating shop, which the input lacks");
+
+    let without = offline("manifests --image a:1 -n shop --secret webhook-tls --service webhook").stdout;
+    let grown = convert(example(|_| {}) + &without, "").succeeds().stdout;
+    assert!(grown.contains("- validatingwebhookconfigurations") && grown.contains("kind: ClusterRoleBinding"));
 }
 
 #[test]

@@ -44,6 +44,7 @@ fn each_field_becomes_a_flag_a_note_or_a_refusal() {
     for (spec, flags) in [
         (json!({"isCA": false, "uris": [], "usages": ["digital signature", "key encipherment", "server auth"]}), ""),
         (json!({"duration": "720h0m0s", "renewBefore": "240h"}), "--validity=30d --renew-before=10d"),
+        (json!({"duration": "", "privateKey": {"algorithm": "", "rotationPolicy": ""}}), ""),
         (json!({"renewBeforePercentage": 10}), "--validity=90d --renew-before=9d"),
         (
             json!({"privateKey": {"size": 4096, "encoding": "PKCS8", "rotationPolicy": "Always"}}),
@@ -80,6 +81,11 @@ fn each_field_becomes_a_flag_a_note_or_a_refusal() {
             .succeeds()
             .says(&format!("does not honour this of Certificate webhook-tls: {words}"));
     }
+    let second = certificate("second", json!({"secretName": "webhook-tls", "keystores": {}}));
+    refuses(&with(json!({}), &[second]), "", "Certificate second asks for");
+    let with_crl =
+        with(json!({}), &[]).replace(r#""selfSigned":{}"#, r#""selfSigned":{"crlDistributionPoints":["a"]}"#);
+    refuses(&with_crl, "", "its issuer's crlDistributionPoints");
 }
 
 #[test]
@@ -128,11 +134,16 @@ fn another_certificate_is_converted_whole_or_named_in_the_last_lines() {
 
     let ingress =
         object("networking.k8s.io/v1", "Ingress", Some("shop"), "a", json!({"tls": [{"secretName": "metrics"}]}));
+    let user = |kind, field: &str| {
+        object("a.example/v1", kind, Some("shop"), "a", json!({"spec": {field: [{"name": "metrics"}]}}))
+    };
     for (more, flags, words) in [
         (vec![metrics(json!({"isCA": true}))], "--take-over", "hookcert cannot honour isCA"),
         (vec![metrics(json!({"usages": ["client auth"]}))], "", "it is not for a server"),
         (vec![metrics(json!({"issuerRef": {"name": "other"}}))], "", "it is not self-signed"),
         (vec![metrics(json!({})), ingress], "", "Ingress a serves Secret"),
+        (vec![metrics(json!({})), user("Gateway", "certificateRefs")], "", "Gateway a serves Secret"),
+        (vec![metrics(json!({})), user("Database", "certificateRef")], "", "another object refers to it"),
         (vec![metrics(json!({}))], "--keep certificate/metrics", "--keep names it"),
         (vec![metrics(json!({}))], "--service webhook", "the flags choose"),
     ] {
@@ -151,5 +162,11 @@ fn a_refused_server_keeps_its_certificate_and_fails_strict() {
     let other = harness::objects::configuration("Mutating", "a", &[harness::objects::webhook("a", "a", &url)]);
     let input = with(json!({}), &[other.clone(), certificate("other", json!({"dnsNames": ["a.example"]}))]);
     convert(input, "").succeeds().says("Certificate other: it is for a server that is not converted");
+    let volume = json!({"name": "a", "csi": {"driver": "csi.cert-manager.io"}});
+    let by_volume = example(|it| pod(it)["volumes"].as_array_mut().unwrap().push(volume));
+    convert(by_volume, "--strict").exits(1).says("Deployment webhook: it has a volume of");
+    let anywhere = with(json!({"dnsNames": ["webhook.shop.svc"]}), &[])
+        .replace(r#""webhook-tls","namespace":"shop""#, r#""webhook-tls""#);
+    assert_eq!(convert(anywhere, "-n other").succeeds().stdout.matches("kind: Job").count(), 1);
     assert_eq!(convert(with(json!({}), &[other]), "--strict").exits(1).says("called by URL").stdout, "");
 }

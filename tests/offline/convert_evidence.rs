@@ -301,6 +301,7 @@ fn a_secret_that_is_for_something_else_is_not_taken() {
     let for_others = certificate(json!({"secretName": "webhook-tls", "dnsNames": ["www.example.com"]}));
     for input in [
         example(|it| pod(it)["containers"][0]["args"] = elsewhere),
+        example(|it| pod(it)["containers"][0]["args"] = json!(["--kafka-tls-cert=/tls/tls.crt"])),
         example(|it| it.push(for_others)),
         example(|it| it.push(objects::secret("shop", "webhook-tls", "Opaque", &[("ca.crt", "a")]))),
     ] {
@@ -319,7 +320,11 @@ fn a_secret_with_another_writer_or_reader_is_left() {
         refuses(&example(|it| it.push(more)), "", words);
     }
     let taken = example(|it| it.push(certificate(json!({"secretName": "webhook-tls-ca"}))));
-    assert!(arguments(&taken, "").contains("--ca-secret webhook-tls-hookcert-ca"));
+    let mounted = example(|it| {
+        mount(it, "webhook-tls-ca", "/ca");
+        pod(it)["containers"][0]["args"] = json!(["--client-ca-file=/ca/ca.crt"]);
+    });
+    [taken, mounted].iter().for_each(|it| assert!(arguments(it, "").contains("--ca-secret webhook-tls-hookcert-ca")));
 }
 
 #[test]

@@ -59,6 +59,10 @@ fn a_job_goes_if_it_names_the_secret_and_may_write_it_or_has_a_role_for_nothing_
         ("./setup", &["secrets", TARGETS, "pods"], Fate::Asked),
         ("./make-cert.sh", &["secrets"], Fate::Asked),
         ("kubectl get secret webhook-tls", &["secrets"], Fate::Asked),
+        ("kubectl get secret webhook-tls || kubectl create secret tls webhook-tls", &["secrets"], Fate::Removed),
+        ("kubectl get secret webhook-tls; kubectl apply -f /defaults", &["secrets"], Fate::Asked),
+        ("kubectl create secret tls webhook-tls; kubectl create secret generic db", &["secrets"], Fate::Asked),
+        ("kubectl apply -f /crds", &["secrets", TARGETS], Fate::Asked),
         ("set shop caBundle", &[TARGETS], Fate::Asked),
         ("./make.sh --secret webhook-tls-copy", &["secrets"], Fate::Kept),
         ("./make-cert.sh --secret webhook-tls", &["pods"], Fate::Kept),
@@ -66,6 +70,46 @@ fn a_job_goes_if_it_names_the_secret_and_may_write_it_or_has_a_role_for_nothing_
         let input = example(|it| it.extend(role("a", "a", resources).into_iter().chain([job("a", "a", command)])));
         ["", "--take-over"].iter().for_each(|flags| assert_eq!(fate(&input, flags), expected, "{command} {flags}"));
     }
+}
+
+#[test]
+fn no_other_writer_of_the_secret_is_left_in_silence() {
+    const SCRIPT: &str = "kubectl create secret tls webhook-tls";
+    let with = |role_name: &str, change: fn(&mut Value)| {
+        let ([_, mut binding], mut job) = (role("a", "a", &[]), job("a", "a", SCRIPT));
+        binding["roleRef"]["name"] = json!(role_name);
+        change(&mut job);
+        format!("---\n{binding}\n---\n{job}\n")
+    };
+    let (plain, converted) = (example(|_| {}), convert(example(|_| {}), "").stdout);
+    assert_eq!(fate(&(plain.clone() + &with("edit", |_| {})), ""), Fate::Removed);
+    assert_eq!(fate(&(plain.clone() + &with("elsewhere", |_| {})), ""), Fate::Asked);
+    assert_eq!(fate(&(converted + &with("edit", |_| {})), ""), Fate::Asked);
+
+    let hook = with("edit", |it| {
+        (it["kind"], it["spec"]) = (json!("Pod"), it["spec"]["template"]["spec"].take());
+        it["metadata"]["annotations"] = json!({"helm.sh/hook": "pre-install"});
+    });
+    assert!(!names(&convert(plain + &hook, "").succeeds().stdout).contains(&"Pod a".into()));
+    let by_init_container = example(|it| {
+        pod(it)["initContainers"] = json!([{"name": "a", "args": [SCRIPT]}]);
+        it.extend(role("a", "default", &["secrets"]));
+    });
+    refuses(&by_init_container, "", "a script in Deployment webhook creates the Secret");
+}
+
+#[test]
+fn only_certgens_own_arguments_for_this_secret_prove_a_job() {
+    for (arguments, expected) in [
+        ("create --secret-name=webhook-tls --host=a --namespace=shop", Fate::Removed),
+        ("create --secret-name=webhook-tls --host=a --namespace=other", Fate::Kept),
+        ("backup create --secret-name=webhook-tls", Fate::Kept),
+    ] {
+        let mut job = job("a", "a", "");
+        job["spec"]["template"]["spec"]["containers"][0]["command"] = arguments.split(' ').collect();
+        assert_eq!(fate(&example(|it| it.push(job)), ""), expected, "{arguments}");
+    }
+    refuses(&fixture("certgen"), "--keep Job/create", "--keep names Job create");
 }
 
 #[test]
@@ -124,6 +168,14 @@ fn what_a_kept_object_refers_to_by_any_field_or_argument_stays() {
         let gone = removed(&input, &convert(&input, flags).succeeds().stdout);
         assert!(gone.contains(&"Job setup".into()) && !gone.contains(&"ConfigMap setup".into()), "{input}");
     }
+    let of_crds = "verbs: [get, update]}, {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [list]}";
+    for (input, role) in [
+        (script.replace("image: shop:1", "image: shop:1\n          args: [--password-secret=db]"), "Role one"),
+        (script.replace("verbs: [get, update]}", of_crds), "ClusterRole two-shop"),
+    ] {
+        assert!(names(&convert(input, "").succeeds().says("may need it").stdout).contains(&role.into()));
+    }
+    convert(&script, "--remove ValidatingWebhookConfiguration/shop").exits(2).says("Take it out of the input");
     convert(&script, "--remove Job/absent").exits(2).says("the input has no Job/absent");
     convert(&script, "--remove Job/setup --keep job/setup").exits(2).says("both --keep and --remove");
     refuses(&fixture("cert-manager"), "--keep Certificate/serving", "--keep names Certificate serving");

@@ -129,7 +129,8 @@ fn what_would_undo_the_work_draws_a_warning() {
         it[3]["webhooks"][0]["clientConfig"]["caBundle"] = json!("Cg==");
         it[2]["spec"]["template"]["spec"]["volumes"][0]["secret"]["items"] = json!([{"key": "cert", "path": "a"}]);
         it.push(objects::secret("shop", "webhook-tls", TLS, &[("tls.crt", ""), ("tls.key", "")]));
-        let pod = json!({"spec": {"containers": [{"args": ["patch", "--secret-name=webhook-tls"]}]}});
+        let pod =
+            json!({"spec": {"containers": [{"args": ["patch", "--secret-name=webhook-tls", "--webhook-name=shop"]}]}});
         it.push(object("batch/v1", "Job", None, "old", json!({"spec": {"template": pod}})));
     });
     let output = manifests(input, "").succeeds().says("shop sets caBundle").says("is in the input with data");

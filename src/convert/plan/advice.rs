@@ -74,6 +74,18 @@ fn unseen_targets(input: &Inventory, setup: &ServerSetup, spec: &Spec) -> Vec<St
     advice
 }
 
+/// Each Certificate of which a Job with these flags cannot honour something, by its name.
+pub fn losses<'a>(
+    input: &'a Inventory,
+    setups: &'a [ServerSetup],
+    spec: &'a Spec,
+) -> impl Iterator<Item = (&'a str, String)> {
+    setups.iter().flat_map(|setup| &setup.sources).filter_map(|source| {
+        let SourceKind::Certificate(certificate) = source.kind else { return None };
+        Some((&*certificate.metadata.name, Policy::of(input, certificate, &spec.secret.namespace).losses(spec)?))
+    })
+}
+
 /// What only the user can change.
 pub fn warnings(input: &Inventory, setups: &[ServerSetup], install: &Install) -> BTreeSet<String> {
     let mut advice = BTreeSet::new();
@@ -106,11 +118,8 @@ pub fn warnings(input: &Inventory, setups: &[ServerSetup], install: &Install) ->
             }
         }
     }
-    let secret = &install.spec.secret;
-    if let Some(certificate) = input.certificate_of(secret)
-        && let Some(losses) = Policy::of(input, certificate, &secret.namespace).losses(&install.spec)
-    {
-        advice.insert(format!("hookcert does not honour this of Certificate {}: {losses}", certificate.metadata.name));
+    for (name, losses) in losses(input, setups, &install.spec) {
+        advice.insert(format!("hookcert does not honour this of Certificate {name}: {losses}"));
     }
     advice.extend(install.spec.tracking_label_warning());
     if install.guard.is_some() && install.guard().is_empty() {

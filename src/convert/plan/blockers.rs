@@ -2,7 +2,7 @@
 
 use super::advice;
 use super::growth::{Growth, existing};
-use super::policy::Policy;
+
 use crate::discover::{Inventory, Place, ServerSetup, SourceKind, is_of_ca};
 use crate::error::Error;
 use crate::install::Install;
@@ -31,10 +31,8 @@ pub fn refusal(input: &Inventory, setups: &[ServerSetup], install: &Install, acc
     if let Some(error) = other_use(input, secret) {
         return Some(error);
     }
-    if let Some(certificate) = input.certificate_of(secret).filter(|_| !accepts_loss)
-        && let Some(losses) = Policy::of(input, certificate, &secret.namespace).losses(&install.spec)
-    {
-        let cause = format!("Certificate {} asks for what hookcert cannot honour: {losses}", certificate.metadata.name);
+    if let Some((name, losses)) = advice::losses(input, setups, &install.spec).next().filter(|_| !accepts_loss) {
+        let cause = format!("Certificate {name} asks for what hookcert cannot honour: {losses}");
         let hint = "Pass --take-over to accept that loss. For an issuer, add its file or pass --issuer-secret";
         return Some(Error::new(cause).hint(hint));
     }
@@ -61,10 +59,10 @@ pub fn refusal(input: &Inventory, setups: &[ServerSetup], install: &Install, acc
 pub fn other_use(input: &Inventory, secret: &Namespaced) -> Option<Error> {
     let mut users =
         input.users_of(ReferenceKind::Secret, &secret.namespace, &secret.name).map(|place| &input.objects[place]);
-    let user = users.find(|user| ["Ingress", "Issuer", "ClusterIssuer"].contains(&&*user.kind))?;
+    let user = users.find(|user| ["Ingress", "Gateway", "Route", "Issuer", "ClusterIssuer"].contains(&&*user.kind))?;
     let cause = match &*user.kind {
-        "Ingress" => format!("{user} serves Secret {secret} too, to clients that would not trust hookcert"),
-        _ => format!("{user} signs with Secret {secret}"),
+        "Issuer" | "ClusterIssuer" => format!("{user} signs with Secret {secret}"),
+        _ => format!("{user} serves Secret {secret} too, to clients that would not trust hookcert"),
     };
     Some(Error::new(cause).hint(format!("Give the {} a Secret of its own", user.kind)))
 }

@@ -66,11 +66,12 @@ pub fn install(input: &Inventory, setups: &[ServerSetup], chosen: &[Server], opt
     Ok(Install { takes_over: install.takes_over || is_annotated, waves: waves(&workloads, &targets), ..install })
 }
 
-/// The old CA's Secret outlives its Certificate, and hookcert never overwrites another's CA.
+/// A Secret of that name may be someone's, or outlive its Certificate, and hookcert never overwrites another's CA.
 pub fn avoid_taken_ca(input: &Inventory, spec: &mut Spec) {
     if let CaSource::Own(ca) = &mut spec.ca
         && *ca == spec.secret.default_ca()
-        && (input.certificate_of(ca).is_some() || input.secret(ca).is_some_and(|(_, it)| !it.is_blank()))
+        && (input.users_of(ReferenceKind::Secret, &ca.namespace, &ca.name).next().is_some()
+            || input.secret(ca).is_some_and(|(_, it)| !it.is_blank()))
     {
         ca.name = format!("{}-hookcert-ca", spec.secret.name);
     }

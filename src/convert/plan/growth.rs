@@ -62,7 +62,13 @@ impl Growth {
         self.arguments.join(" ")
     }
 
-    /// The edits of the Jobs and of their ClusterRoles, and a warning for each Job whose role is someone else's.
+    /// Whether the Jobs had no target, and so have their Role and no ClusterRole.
+    pub fn needs_cluster_role(&self, input: &Input, install: &Install) -> bool {
+        let has = |kind, name: &str| input.inventory.find(kind, "", name).is_some();
+        !self.targets.is_empty() && has("Role", &install.name) && !has("ClusterRole", &install.name_in_cluster())
+    }
+
+    /// The edits of the Jobs and of their ClusterRoles, and warnings of what only the user can do.
     pub fn edits(&self, input: &Input, install: &Install) -> (Vec<(Place, Edit)>, Vec<String>) {
         let (inventory, secret) = (&input.inventory, &install.spec.secret);
         let (mut edits, mut warnings) = (Vec::new(), Vec::new());
@@ -71,6 +77,16 @@ impl Growth {
             let arguments = [&job.pod.containers[0].args[..], &self.arguments].concat();
             edits.push((place, Edit::Set(format!("{}/args", job.first_container()), json!(arguments))));
 
+            for kind in Kind::ALL {
+                let flag = format!("--{}", kind.flag());
+                let absent =
+                    settings.values(&flag).filter(|name| inventory.find(kind.resource().kind, "", name).is_none());
+                warnings.extend(absent.map(|name| {
+                    format!(
+                        "{job} waits for {flag} {name}, which the input lacks. If it is gone, take that argument out"
+                    )
+                }));
+            }
             let roles = inventory
                 .grants(job)
                 .into_iter()
@@ -78,7 +94,7 @@ impl Growth {
                 .filter(|(_, it)| it.kind == "ClusterRole");
             let is_reading = settings.words.first().is_some_and(|command| command == "cleanup");
             match roles.filter_map(|(place, _)| Some((place, input.ours.get(&place)?))).next() {
-                _ if self.targets.is_empty() => {}
+                _ if self.targets.is_empty() || self.needs_cluster_role(input, install) => {}
                 Some((place, role)) => edits.push((place, Edit::Set("/rules".into(), self.rules(role, is_reading)))),
                 None => warnings.push(format!("{job} now needs get and patch on {}: grant that", list(&self.targets))),
             }

@@ -71,13 +71,16 @@ impl Policy {
                 _ => policy.lost.push(field.clone()),
             }
         }
+        policy
+            .lost
+            .extend(issuer(input, spec, namespace).iter().flat_map(|it| it.1).map(|it| format!("its issuer's {it}")));
         policy.read_chain(input, spec, namespace);
         policy
     }
 
     fn read_lifetime(&mut self, spec: &CertificateSpec) {
         let mut read = |field, text: &Option<String>| {
-            let span = names::duration(text.as_ref()?);
+            let span = names::duration(text.as_ref().filter(|text| !text.is_empty())?);
             span.map_err(|_| self.lost.push(format!("{field}: {}", text.as_deref().unwrap_or_default()))).ok()
         };
         let (duration, before) = (read("duration", &spec.duration), read("renewBefore", &spec.renew_before));
@@ -96,7 +99,7 @@ impl Policy {
     }
 
     fn read_key(&mut self, spec: &CertificateSpec) {
-        let field = |name| spec.private_key.get(name).unwrap_or(&Value::Null);
+        let field = |name| spec.private_key.get(name).filter(|it| **it != "" && **it != 0).unwrap_or(&Value::Null);
         let (kind, size) = (field("algorithm").as_str().unwrap_or("RSA").to_lowercase(), field("size").as_u64());
         if !field("algorithm").is_null() || size.is_some() {
             let name = match &*kind {
@@ -109,7 +112,7 @@ impl Policy {
         }
         for (name, value) in &spec.private_key {
             match (&**name, value.as_str().unwrap_or_default()) {
-                ("algorithm" | "size", _) | ("encoding", "PKCS8") | ("rotationPolicy", "Always") => {}
+                ("algorithm" | "size", _) | ("encoding", "PKCS8" | "") | ("rotationPolicy", "Always" | "") => {}
                 (_, text) => self.lost.push(format!("privateKey.{name}: {text}")),
             }
         }
@@ -134,7 +137,7 @@ impl Policy {
 
     /// Of the CA that hookcert's own takes the place of, only the lifetime carries over.
     fn read_chain(&mut self, input: &Inventory, spec: &CertificateSpec, namespace: &str) {
-        let Some(IssuerSpec::Ca(secret)) = issuer(input, spec, namespace).filter(|_| self.signer == Signer::Chain)
+        let Some((IssuerSpec::Ca(secret), _)) = issuer(input, spec, namespace).filter(|_| self.signer == Signer::Chain)
         else {
             return;
         };
@@ -184,10 +187,10 @@ impl Policy {
     }
 }
 
-fn issuer<'a>(input: &'a Inventory, spec: &CertificateSpec, namespace: &str) -> Option<&'a IssuerSpec> {
+fn issuer<'a>(input: &'a Inventory, spec: &CertificateSpec, namespace: &str) -> Option<(&'a IssuerSpec, &'a [String])> {
     let place = input.find(spec.issuer_ref.kind(), ca_namespace(spec, namespace), &spec.issuer_ref.name)?;
-    if let (Body::Issuer(issuer), true) = (&input.objects[place].body, is_of_cert_manager(spec)) {
-        Some(issuer)
+    if let (Body::Issuer(issuer, more), true) = (&input.objects[place].body, is_of_cert_manager(spec)) {
+        Some((issuer, more))
     } else {
         None
     }
@@ -204,7 +207,7 @@ fn ca_namespace<'a>(spec: &CertificateSpec, namespace: &'a str) -> &'a str {
 
 fn signer(input: &Inventory, spec: &CertificateSpec, namespace: &str, depth: usize) -> Signer {
     let other = |why| Signer::Other(format!("the {} {}, {why}", spec.issuer_ref.kind(), spec.issuer_ref.name));
-    match issuer(input, spec, namespace) {
+    match issuer(input, spec, namespace).map(|(issuer, _)| issuer) {
         Some(IssuerSpec::SelfSigned) => Signer::SelfSigned,
         Some(IssuerSpec::Ca(name)) => {
             let secret = Namespaced::new(ca_namespace(spec, namespace), name);

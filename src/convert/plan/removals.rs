@@ -6,7 +6,7 @@ use super::groups::Group;
 use super::uncalled::Uncalled;
 use crate::discover::{Grant, Inventory, Place, ServerSetup, Settings, SourceKind, is_certificate_role};
 use crate::install::Install;
-use crate::objects::{Body, Certificate, IssuerSpec, Namespaced, ReferenceKind, Workload};
+use crate::objects::{Body, Certificate, IssuerSpec, Kind, Namespaced, ReferenceKind, Workload};
 use crate::spec::CaSource;
 
 /// The objects to remove, and why some look-alikes stay.
@@ -113,7 +113,7 @@ impl Removals {
         for (place, Certificate { spec, .. }) in kept {
             let (issuer, namespace) = (&spec.issuer_ref, &input.objects[place].namespace);
             let body = input.find(issuer.kind(), namespace, &issuer.name).map(|place| &input.objects[place].body);
-            if let Some(Body::Issuer(IssuerSpec::Ca(ca))) = body
+            if let Some(Body::Issuer(IssuerSpec::Ca(ca), _)) = body
                 && !self.is_needed(ReferenceKind::Secret, namespace, ca)
                 && gone.iter().any(|(_, it)| it.spec.issuer_ref.name == issuer.name)
             {
@@ -187,13 +187,25 @@ impl Removals {
             |grant: &Grant| is_needed_by_job(grant) && grant.role.is_some_and(|(_, role)| is_certificate_role(role));
         // Another Job, or a workload with no role of its own, may live on these.
         let has_other_roles = !grants.iter().all(is_for_certificates);
-        let mut survivors =
+        let survivors =
             input.users_of(ReferenceKind::Account, namespace, account).filter(|it| !self.places.contains(it));
-        let is_spare =
-            survivors.all(|it| has_other_roles && input.objects[it].workload().is_none_or(|it| !it.is_job()));
+        let survivors: Vec<_> = survivors.map(|place| input.objects[place].workload()).collect();
+        let is_spare = survivors.iter().all(|it| has_other_roles && it.is_none_or(|it| !it.is_job()));
+        let mut settings =
+            survivors.iter().flatten().flat_map(|it| it.pod.all_containers()).flat_map(|it| Settings::of(it, "").all);
+        let reads_secrets = settings.any(|it| it.speaks_of(&["secret"]) && it.value.is_some());
+        let is_of_use_to_others = |grant: &Grant| {
+            let is_other_kind = |kind: &Kind| setup.server.targets().iter().all(|it| it.id.kind != *kind);
+            let mut resources =
+                Kind::ALL.into_iter().filter(is_other_kind).filter(|it| !it.is_admission()).map(Kind::resource);
+            reads_secrets && grant.writes_secret(&setup.secret)
+                || grant
+                    .role
+                    .is_some_and(|(_, role)| resources.any(|it| role.allows(&["get", "list", "create"], it, "")))
+        };
         for grant in &grants {
-            let belongs_to_job =
-                job_has_account_alone || is_spare && is_for_certificates(grant) && is_sole_writer(grant.place);
+            let belongs_to_job = job_has_account_alone
+                || is_spare && is_for_certificates(grant) && !is_of_use_to_others(grant) && is_sole_writer(grant.place);
             if grant.binding.subjects.len() == 1 && belongs_to_job {
                 self.remove(input, grant.place);
             } else if is_needed_by_job(grant) {

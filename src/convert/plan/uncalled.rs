@@ -29,8 +29,11 @@ pub fn uncalled(input: &Inventory, groups: &[Group], options: &Options) -> (Vec<
     for (place, certificate) in input.certificates().filter(|(place, _)| !input.to_remove.contains(place)) {
         let namespace = Some(&certificate.metadata.namespace).filter(|it| !it.is_empty()).unwrap_or(home);
         let secret = Namespaced::new(namespace, &certificate.spec.secret_name);
-        let mut installs = groups.iter().map(|it| &it.install).chain(converted.iter().map(|it| &it.install));
-        if installs.any(|install| install.spec.secret == secret) {
+        let mut sources = groups.iter().flat_map(|group| &group.setups).flat_map(|setup| &setup.sources);
+        let is_copy = |it: &Uncalled| {
+            it.install.spec.secret == secret && input.objects[it.place].name == input.objects[place].name
+        };
+        if sources.any(|source| source.place == place) || converted.iter().any(is_copy) {
             continue;
         }
         let policy = Policy::of(input, certificate, namespace);
@@ -66,9 +69,14 @@ fn obstacle(
         policy.hosts.iter().any(|host| host.covers(&server.host))
             || annotations.any(|it| sources.iter().any(|end| it.ends_with(end)))
     });
+    let mut referrers = input.users_of(ReferenceKind::Certificate, &secret.namespace, &certificate.metadata.name);
+    let mut users = input.users_of(ReferenceKind::Secret, &secret.namespace, &secret.name).map(|it| &input.objects[it]);
+    let is_shared = users.any(|it| it.kind == "Certificate" && it.name != certificate.metadata.name);
     let reasons = [
         (input.to_keep.contains(&place), "--keep names it"),
         (is_called, "it is for a server that is not converted"),
+        (is_shared, "another Certificate has the same Secret"),
+        (referrers.next().is_some(), "another object refers to it"),
         (options.chooses_servers(), "the flags choose the servers to convert"),
         (matches!(options.spec.ca, CaChoice::InjectOnly), "--inject-only writes no Secret"),
         (policy.signer != Signer::SelfSigned, "it is not self-signed, so something may rely on its CA"),
