@@ -67,7 +67,10 @@ fn cause<'a>(events: impl Iterator<Item = &'a Event>, job: &str, secret: &str) -
     let own = warnings.iter().rfind(|it| it.reason == "HookcertFailed" && it.involved_object.name == secret);
     let is_of_pod = |it: &&&Event| match &*it.involved_object.kind {
         "Job" => it.involved_object.name == job && it.reason == "FailedCreate",
-        "Pod" => it.involved_object.name.rsplit_once('-').is_some_and(|(owner, _)| owner == job),
+        // Other warnings, such as one about DNS, do not stop a pod.
+        "Pod" if it.reason.contains("Failed") || it.reason.starts_with("Err") => {
+            it.involved_object.name.rsplit_once('-').is_some_and(|(owner, _)| owner == job)
+        }
         _ => false,
     };
     Some(&own.or(warnings.iter().filter(is_of_pod).max_by_key(|it| it.message.len()))?.message)

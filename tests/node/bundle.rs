@@ -78,7 +78,8 @@ fn a_job_whose_image_is_missing_clears_itself() {
     let error = gate(&site, "3m").unwrap_err();
     assert!(error.contains("Job webhook-tls-hookcert failed") && error.contains("localhost/absent:1"), "{error}");
     site.apply("", &with(HOOKCERT)).unwrap();
-    gate(&site, "3m").unwrap();
+    let (_, log) = gate(&site, "3m").unwrap();
+    assert!(log.contains("waiting for Job") && !log.contains("ClusterDNS"), "{log}");
     site.await_admission("typo");
 }
 
