@@ -89,9 +89,10 @@ fn a_port_forward_finds_a_stale_pod_a_wrong_port_and_a_wrong_selector() {
     site.kubectl(r#"patch service/webhook -p {"spec":{"ports":[{"port":443,"targetPort":8080}]}}"#);
     await_fault("NotServing", "nothing listens on port 8080", "connection refused");
 
+    // A copy of the server's container has the limits that the namespace's quota demands.
     let mut plain = site.get("deployment/webhook")["spec"]["template"]["spec"]["containers"][0].take();
     (plain["name"], plain["image"]) = (json!("plain"), json!("pause:1"));
-    plain["command"] = json!(["/busybox", "httpd", "-f", "-p", "8080"]);
+    (plain["command"], plain["args"]) = (json!(["/busybox", "httpd"]), json!(["-f", "-p", "8080"]));
     plain["securityContext"]["runAsUser"] = json!(2000);
     let add = json!([{"op": "add", "path": "/spec/template/spec/containers/-", "value": plain}]);
     site.kubectl(&format!("patch deployment/webhook --type json -p {add}"));
