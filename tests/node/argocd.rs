@@ -82,13 +82,19 @@ pub fn with_values(values: Value) -> Value {
 fn an_application_that_is_deleted_without_cascading_keeps_its_secrets() {
     let release = Release::new("argo-hooks", HELM_3);
     let site = &release.site;
-    let application = Application::new(site, &release.chart, with_values(json!({"cleanup": true})));
+    // Argo CD may take a delete hook for ended when it has just begun, and delete the hook's account under it
+    // (argoproj/argo-cd#29100). So the account is not the chart's, and the Job may outlast the Application.
+    site.kubectl("create serviceaccount theirs");
+    site.kubectl("create clusterrolebinding argo-hooks --clusterrole cluster-admin --serviceaccount argo-hooks:theirs");
+    let values =
+        json!({"cleanup": true, "serviceAccount": {"create": false, "name": "theirs"}, "rbac": {"create": false}});
+    let application = Application::new(site, &release.chart, with_values(values));
     application.sync();
     site.await_admission("argo-hooks-shop");
     let leaf = site.leaf("argo-hooks-shop-tls");
     assert!(application.kubectl("get", "-o jsonpath={.metadata.finalizers}").contains("post-delete"));
     application.kubectl("delete", "--timeout 3m");
-    assert!(site.kubectl("get events --field-selector reason=Completed").contains("hookcert-cleanup"));
+    site.await_event("Completed", "hookcert-cleanup");
     assert_eq!((site.leaf("argo-hooks-shop-tls"), site.request()), (leaf, Ok(())));
 }
 
@@ -172,7 +178,10 @@ fn a_holding_cron_job_refills_what_self_heal_recreates() {
         site.kubectl(&format!("delete {configuration}"));
         site.await_admission_once_applied("argo-hold-shop");
     });
-    assert!(site.kubectl("logs -l job-name --tail -1").contains("repaired ValidatingWebhookConfiguration"));
+    until("the repair in a log", || {
+        let logs = site.try_kubectl("logs -l job-name --tail -1", "");
+        logs.is_ok_and(|(text, _)| text.contains("repaired ValidatingWebhookConfiguration"))
+    });
 
     let first = running();
     until("the next run", || !["", &first].contains(&&*running()));

@@ -38,7 +38,5 @@ fn the_pushed_chart_installs_the_pushed_image() {
          --set secret=NAME-shop-tls,services={{NAME-shop}},validating={{NAME-shop}}"
     ));
     release.site.await_admission("pushed-shop");
-    assert!(
-        release.site.kubectl("get events").contains(&format!("Successfully pulled image \"{REGISTRY}/{HOOKCERT}\""))
-    );
+    release.site.await_event("Pulled", &format!("Successfully pulled image \"{REGISTRY}/{HOOKCERT}\""));
 }

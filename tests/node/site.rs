@@ -132,6 +132,14 @@ impl Site {
         until(&format!("{object} to go"), || self.kubectl(&format!("get --ignore-not-found {object}")).is_empty());
     }
 
+    /// An event is written some time after what it tells of.
+    #[track_caller]
+    pub fn await_event(&self, reason: &str, words: &str) {
+        until(&format!("a {reason} event with {words}"), || {
+            self.kubectl(&format!("get events --field-selector reason={reason}")).contains(words)
+        });
+    }
+
     #[track_caller]
     pub fn leaf(&self, secret: &str) -> String {
         harness::decode(&self.get(&format!("secret/{secret}"))["data"]["tls.crt"])
@@ -142,8 +150,8 @@ impl Site {
         let job = format!("now-{}", self.jobs.fetch_add(1, Ordering::SeqCst));
         self.kubectl(&format!("create job {job} --from cronjob/{name}"));
         let (pod, end) = eventually("the CronJob's pod to end", || {
-            let pod =
-                self.get(&format!("pods --sort-by metadata.creationTimestamp -l job-name={job}"))["items"][0].take();
+            let pods = self.get(&format!("pods --sort-by metadata.creationTimestamp -l job-name={job}"));
+            let pod = pods["items"].get(0).ok_or("it has no pod")?;
             let end = pod["status"]["containerStatuses"][0]["state"]["terminated"].clone();
             if end.is_null() { Err(pod["status"].to_string()) } else { Ok((pod["metadata"]["name"].clone(), end)) }
         });

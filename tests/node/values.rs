@@ -33,7 +33,7 @@ fn the_hooks_and_a_converted_job_finish_on_a_tainted_node_with_no_pod_network() 
     let recipe = "--set hookcert.hostNetwork=true,hookcert.dnsPolicy=Default \
          --set hookcert.env[0].name=KUBERNETES_SERVICE_HOST,hookcert.env[0].value=localhost";
     assert!(release.try_helm(&format!("install NAME CHART {recipe} --timeout 10s")).is_err());
-    assert!(site.get("pods").to_string().contains("untolerated taint"));
+    site.await_event("FailedScheduling", "untolerated taint");
     release.helm("uninstall NAME --no-hooks");
     release.helm(&format!("install NAME CHART {recipe} --set hookcert.tolerations[0].operator=Exists"));
     site.hookcert("check --secret cni-shop-tls --validating cni-shop", "");
